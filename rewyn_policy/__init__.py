@@ -1,0 +1,3 @@
+"""A release gate for AI systems."""
+
+__version__ = "0.1.0"

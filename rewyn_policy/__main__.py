@@ -1,0 +1,3 @@
+from rewyn_policy.cli import main
+
+main()

@@ -1,0 +1,5 @@
+"""The `rewyn-policy` command: a file per subcommand. Only this package prints or exits."""
+
+from rewyn_policy.cli.main import main
+
+__all__ = ["main"]

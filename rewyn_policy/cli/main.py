@@ -1,0 +1,104 @@
+"""Find the subcommand, import only that one, and turn whatever it raises into an exit code."""
+
+import json
+import os
+import sys
+from collections.abc import Sequence
+from contextlib import suppress
+from importlib import import_module
+from itertools import pairwise
+from typing import NoReturn
+
+import click
+
+from rewyn_policy import __version__
+from rewyn_policy.errors import GateError, VerificationError
+from rewyn_policy.wording import printable
+
+REFUSED, UNDECIDED, INTERRUPTED = 1, 2, 130
+
+# The summaries are here so that `--help` imports no command.
+COMMANDS = {
+    "init": "Write a starter policy and its tests, fitted to your results.",
+    "show": "Print the facts that rules can use, or compare with a baseline.",
+    "eval": "Run and score a suite.",
+    "calibrate": "Measure a judge against labelled examples.",
+    "check": "Decide a release, and sign a pass.",
+    "verify": "Check that a trusted verdict covers an artifact.",
+    "test": "Run policy tests.",
+    "diff": "Say what a policy change tightens or loosens.",
+    "sbom": "Build or enrich a CycloneDX ML-BOM.",
+    "keygen": "Write a signing key and its public half.",
+    "serve": "Run the Kubernetes admission webhook.",
+    "schema": "Print the JSON Schema of a file format, for editors.",
+}
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            return None
+        command: click.Command = import_module(f"rewyn_policy.cli.{cmd_name}").command
+        return command
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl(list(COMMANDS.items()))
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__, prog_name="rewyn-policy", message="%(prog)s %(version)s")
+def group() -> None:
+    """A release gate for AI systems: rules decide from eval scores, and a pass is signed.
+
+    \b
+    Example:
+      rewyn-policy init results.json
+      rewyn-policy check results.json --policy policy.yaml
+
+    Exit codes: 0 pass, 1 fail or not verified, 2 could not decide, 3 inconclusive.
+    """
+
+
+def main(arguments: Sequence[str] | None = None) -> NoReturn:
+    """A command returns its exit code, or None for 0."""
+    arguments = list(sys.argv[1:] if arguments is None else arguments)
+    try:
+        code = group.main(arguments, "rewyn-policy", standalone_mode=False) or 0
+    except click.Abort:
+        code = _report("interrupted", INTERRUPTED, arguments)
+    except click.exceptions.NoArgsIsHelpError as error:
+        error.show()
+        code = UNDECIDED
+    except click.ClickException as error:
+        context = getattr(error, "ctx", None)
+        advice = f"\nSee: {context.command_path if context else 'rewyn-policy'} --help"
+        code = _report(error.format_message() + advice, UNDECIDED, arguments)
+    except VerificationError as error:
+        code = _report(str(error), REFUSED, arguments)
+    except (GateError, OSError) as error:
+        code = _report(str(error), UNDECIDED, arguments)
+    except MemoryError:
+        code = _report("out of memory; give the job more, or a smaller input", UNDECIDED, arguments)
+    except Exception as error:
+        if os.environ.get("REWYN_POLICY_DEBUG"):
+            raise
+        advice = "Please report it, with the traceback that REWYN_POLICY_DEBUG=1 prints."
+        code = _report(f"internal error: {error!r}\n{advice}", UNDECIDED, arguments)
+    sys.exit(code)
+
+
+def _report(message: str, code: int, arguments: list[str]) -> int:
+    from rewyn_policy.cli.output import emit, warn
+
+    refused = code == REFUSED
+    if "--format=json" in arguments or ("--format", "json") in pairwise(arguments):
+        outcome = {"verified": False} if refused else {"verdict": "error", "rules": []}
+        with suppress(GateError):
+            emit(json.dumps({**outcome, "error": message}, indent=2))
+    lines = "\n".join(map(printable, message.split("\n")))
+    warn(f"{'not verified' if refused else 'error'}: {lines}")
+    return code

@@ -1,0 +1,41 @@
+"""Standard output and standard error. A reader that went away never changes the exit code."""
+
+import os
+import re
+import sys
+from contextlib import suppress
+from typing import TextIO
+
+from rewyn_policy.files import file_errors
+
+
+def emit(text: str) -> None:
+    """Print a result."""
+    with file_errors("write", "standard output"):
+        _write(sys.stdout, text)
+
+
+def warn(text: str) -> None:
+    """Print a diagnostic."""
+    with suppress(OSError):
+        _write(sys.stderr, defuse(text))
+
+
+def defuse(text: str) -> str:
+    """Break what a CI runner would read as a command: a leading `::`, or `##[` anywhere."""
+    text = re.sub(r"(?m)^(\s*):(?=:)", r"\1: ", text)
+    return re.sub(r"##(?=(vso)?\[)", "## ", text)
+
+
+def _write(stream: TextIO | None, text: str) -> None:
+    if stream is None:
+        return
+    encoding = stream.encoding or "utf-8"
+    try:
+        stream.write(text.encode(encoding, "backslashreplace").decode(encoding).rstrip("\n") + "\n")
+        stream.flush()
+    except OSError as error:
+        # Or Python would fail again as it flushes at exit, and replace the exit code.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+        if not isinstance(error, BrokenPipeError):
+            raise

@@ -1,0 +1,1 @@
+"""Facts, the kinds of rule, and `decide`: a pure function from a release to a verdict."""

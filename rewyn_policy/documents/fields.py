@@ -1,0 +1,71 @@
+"""The base model and the field types that documents share."""
+
+import re
+from datetime import datetime, timedelta
+from typing import Annotated, Any
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    PlainValidator,
+    StringConstraints,
+    WithJsonSchema,
+    model_validator,
+)
+
+from rewyn_policy.times import parse_duration, parse_moment
+from rewyn_policy.wording import suggestion
+
+
+class MisplacedError(ValueError):
+    """Raised by a model's validator to point at one of its keys."""
+
+    def __init__(self, key: str | int, problem: str, hint: str = "") -> None:
+        super().__init__(problem)
+        self.key, self.hint = key, hint
+
+
+class Model(BaseModel):
+    """Immutable, and strict about keys: a misspelt one would silently drop a requirement."""
+
+    model_config = ConfigDict(
+        frozen=True,
+        extra="forbid",
+        allow_inf_nan=False,
+        defer_build=True,
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _known_keys(cls, data: Any) -> Any:
+        if isinstance(data, dict):
+            known = {info.alias or name for name, info in cls.model_fields.items()}
+            for key in data:
+                if key not in known:
+                    raise MisplacedError(key, f'unknown key "{key}"', suggestion(str(key), known))
+        return data
+
+
+def _digest(text: str) -> str:
+    if not re.fullmatch(r"sha256:[0-9a-f]{64}", text.lower()):
+        raise ValueError('a digest is "sha256:" and 64 hexadecimal digits')
+    return text.lower()
+
+
+def _duration(value: object) -> timedelta:
+    return value if isinstance(value, timedelta) else parse_duration(str(value))
+
+
+Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
+Digest = Annotated[str, AfterValidator(_digest)]
+Duration = Annotated[
+    timedelta,
+    PlainValidator(_duration),
+    WithJsonSchema({"type": "string", "pattern": r"^\d+ ?[wdhms]$", "examples": ["30d"]}),
+]
+Moment = Annotated[
+    datetime,
+    PlainValidator(lambda value: parse_moment(str(value))),
+    WithJsonSchema({"type": "string", "examples": ["2030-01-31"]}),
+]

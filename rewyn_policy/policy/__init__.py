@@ -1,0 +1,1 @@
+"""YAML to a checked policy: its layers, their rules, and waivers."""

@@ -1,0 +1,1 @@
+"""A verdict, written for people or for machines: a file per format."""

@@ -1,0 +1,1 @@
+"""Eval results: one row model, held in columns, and a reader for each tool's files."""

@@ -1,0 +1,227 @@
+"""Where a reader puts its trials. They become columns a batch at a time, and are then let go."""
+
+import math
+from array import array
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import compress, islice
+from operator import attrgetter, itemgetter, not_
+from typing import Any
+
+import msgspec
+
+from rewyn_policy.errors import EvidenceError
+from rewyn_policy.results import table
+from rewyn_policy.results.run import Run
+from rewyn_policy.results.table import Columns, File, Metric, Origin, Results, Texts
+from rewyn_policy.results.trial import Score, ScoreValue, Trial, identifier, parse_score, split_tags
+from rewyn_policy.times import in_utc
+from rewyn_policy.wording import count, listing, suggestion
+
+MAX_MAGNITUDE = 1e100
+"""Squares and sums of numbers up to this stay finite. A larger score is errored."""
+
+_BATCH = 2048
+_LONGEST_ERROR = 300
+_FLAGS = {False: table.FAILED, True: table.PASSED, None: table.UNMARKED}
+
+
+class Rows:
+    def __init__(self, target: str | None = None, *, keep_texts: bool = False) -> None:
+        self.target = target
+        self._keep_texts = keep_texts
+        self._columns = Columns()
+        self._models: set[str | None] = set()
+        self._names: dict[str, str] = {}
+        self._tags = _SharedTags()
+
+    def extend(self, trials: Iterable[Trial]) -> None:
+        remaining = iter(trials)
+        while batch := list(islice(remaining, _BATCH)):
+            self._models.update(map(attrgetter("model"), batch))
+            if self.target is not None and self._models != {None}:
+                batch = [trial for trial in batch if trial.model == self.target]
+            self._add(batch)
+
+    def finish(self, run: Run, format: str = "", files: tuple[File, ...] = ()) -> Results:
+        changes: dict[str, Any] = {"model": self._model(run)}
+        if run.time:
+            changes["time"] = in_utc(run.time)
+        held = len(self._columns.case)
+        if not run.incomplete and held < (run.planned_trials or 0):
+            planned = count(run.planned_trials or 0, "trial")
+            changes["incomplete"] = f"it holds {held:,} of the {planned} that were planned"
+        for attribute in ("scorers", "judges"):
+            changes[attribute] = {identifier(k): v for k, v in getattr(run, attribute).items()}
+        origin = Origin(msgspec.structs.replace(run, **changes), format, self.target, files)
+        results = Results(self._columns, (origin,), run.attempt)
+        if results.repeated:
+            _refuse_duplicates(self._columns)
+        return results
+
+    def _model(self, run: Run) -> str | None:
+        models = sorted(filter(None, self._models))
+        if self.target is None and len(models) > 1:
+            raise EvidenceError(
+                f"it holds {len(models)} models or prompts, which are never pooled. "
+                f"Pick one with --target: {listing(models, 12)}"
+            )
+        if self.target is not None and models and self.target not in models:
+            raise EvidenceError(f'no target "{self.target}"; {suggestion(self.target, models)}')
+        return run.model or (self.target or models[0] if models else None)
+
+    def _add(self, batch: list[Trial]) -> None:
+        def column(name: str) -> list[Any]:
+            return list(map(attrgetter(name), batch))
+
+        into = self._columns
+        first = len(into.case)
+        rows = array("i", range(first, first + len(batch)))
+        ids = list(map(str.strip, map(str, column("case"))))
+        if not all(ids):
+            raise EvidenceError(f"trial {first + ids.index('') + 1} has an empty case id")
+        into.case += ids
+        into.trial += column("trial")
+        into.tags += map(self._tags.__getitem__, column("tags"))
+        into.cluster += column("cluster")
+        into.flag += bytes(map(_FLAGS.__getitem__, column("passed")))
+        into.cost += _amounts(column("cost"))
+        into.latency_ms += _amounts(column("latency_ms"))
+        into.input += _fingerprints(column("input"))
+        into.expected += _fingerprints(column("expected"))
+        into.status += bytes(len(batch))
+
+        scores = column("scores")
+        for name, having, values in _by_metric(scores, rows):
+            self._add_scores(name, having, values)
+        for row in compress(rows, map(not_, scores)):
+            self._mark(row, table.UNCHECKED, "nothing was checked: the trial has no scores")
+        for row in compress(rows, column("skipped")):
+            self._mark(row, table.SKIPPED, "skipped")
+        for row in compress(rows, column("error")):
+            self._mark(row, table.APPLICATION_ERROR, str(batch[row - first].error))
+        if self._keep_texts:
+            into.texts.update(zip(rows, map(_texts, batch), strict=True))
+
+    def _mark(self, row: int, status: int, why: str) -> None:
+        self._columns.status[row] = status
+        self._columns.errors[row] = why[:_LONGEST_ERROR]
+
+    def _add_scores(self, name: str, rows: Sequence[int], scores: list[Any]) -> None:
+        key = identifier(name)
+        if self._names.setdefault(key, name) != name:
+            first, second = sorted((self._names[key], name))
+            raise EvidenceError(
+                f'the metrics "{first}" and "{second}" are both "{key}"; rename one'
+            )
+        metric = self._columns.metrics.setdefault(key, Metric())
+        metric.rows.extend(rows)
+        kinds = set(map(type, scores))
+        if kinds == {bool}:
+            metric.values.fromlist(scores)
+            metric.states += bytes(scores)
+        elif kinds == {float} and math.hypot(*scores) <= MAX_MAGNITUDE:
+            metric.values.fromlist(scores)
+            metric.states += bytes([table.UNMARKED]) * len(scores)
+        else:
+            for row, (value, state, why) in zip(rows, map(_unpack, scores), strict=True):
+                metric.values.append(value)
+                metric.states.append(state)
+                if why:
+                    why = f"{key}: {why}"  # the least of several, whatever their order
+                    self._mark(
+                        row, table.SCORER_ERROR, min(why, self._columns.errors.get(row, why))
+                    )
+
+
+def tabulate(trials: Iterable[Trial], run: Run | None = None) -> Results:
+    """Results from trials that are already in memory."""
+    rows = Rows()
+    rows.extend(trials)
+    return rows.finish(run or Run())
+
+
+class _SharedTags(dict[tuple[str, ...] | str | None, tuple[str, ...]]):
+    """One sorted tuple for each distinct way of writing tags."""
+
+    def __missing__(self, written: tuple[str, ...] | str | None) -> tuple[str, ...]:
+        tags = split_tags(written) if isinstance(written, str) else written or ()
+        self[written] = tuple(sorted(set(map(str.strip, tags))))
+        return self[written]
+
+
+def _by_metric(
+    scores: list[dict[str, ScoreValue]], rows: Sequence[int]
+) -> Iterator[tuple[str, Sequence[int], list[ScoreValue]]]:
+    names: set[str] = set().union(*scores)
+    if sum(map(len, scores)) == len(names) * len(scores):
+        for name in sorted(names):
+            yield name, rows, list(map(itemgetter(name), scores))
+        return
+    sparse: dict[str, dict[int, ScoreValue]] = defaultdict(dict)
+    for row, named in zip(rows, scores, strict=True):
+        for name, score in named.items():
+            sparse[name][row] = score
+    for name, by_row in sparse.items():
+        yield name, list(by_row), list(by_row.values())
+
+
+def _unpack(score: ScoreValue) -> tuple[float, int, str | None]:
+    """A score's value, its state, and why it is errored."""
+    value, passed = score, None
+    if isinstance(score, Score):
+        if score.error:
+            return 0.0, table.ERRORED, score.error
+        value, passed = score.value, score.passed
+        if value is None:
+            value = passed
+    elif isinstance(score, str):
+        value = parse_score(score)
+    if not isinstance(value, int | float) or not abs(value) <= MAX_MAGNITUDE:
+        return 0.0, table.ERRORED, "the score is empty, NaN or not a number"
+    return value, _FLAGS[value if passed is None and isinstance(value, bool) else passed], None
+
+
+def _amounts(values: list[Any]) -> "array[float]":
+    """A cost or a time that is negative or not finite is as unknown as a missing one."""
+    if None not in values and math.hypot(*values) <= MAX_MAGNITUDE and min(values, default=0) >= 0:
+        return array("d", values)
+    return array(
+        "d", [v if v is not None and 0 <= v <= MAX_MAGNITUDE else math.nan for v in values]
+    )
+
+
+def _fingerprints(values: list[Any]) -> "array[int]":
+    kinds = set(map(type, values))
+    if kinds == {type(None)}:
+        return array("q", bytes(8 * len(values)))
+    if kinds != {str} or "" in values:
+        values = [_canonical(value) for value in values]
+    return array("q", list(map(hash, values)))
+
+
+def _canonical(value: Any) -> str | int:
+    if value is None:
+        return 0
+    if isinstance(value, str) and value:
+        return value
+    return msgspec.json.encode(value, order="sorted").decode()
+
+
+def _texts(trial: Trial) -> Texts:
+    reasons = {
+        identifier(name): score.reason
+        for name, score in trial.scores.items()
+        if isinstance(score, Score) and score.reason
+    }
+    return Texts(trial.input, msgspec.json.decode(trial.output or b"null"), reasons)
+
+
+def _refuse_duplicates(columns: Columns) -> None:
+    if len(set(zip(columns.case, columns.trial, strict=True))) < len(columns.case):
+        seen = Counter(zip(columns.case, columns.trial, strict=True))
+        case, trial = min(key for key, times in seen.items() if times > 1)
+        raise EvidenceError(
+            f'case "{case}" has trial {trial} more than once. '
+            'Give repeats their own "trial" numbers, and different cases different ids'
+        )

@@ -1,0 +1,189 @@
+"""Trials in columns. A million of them take a few dozen bytes each, and no text."""
+
+from array import array
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import accumulate, chain
+from operator import itemgetter
+from typing import Any, Final, NamedTuple, TypeVar
+
+from rewyn_policy.results.run import Run
+
+T = TypeVar("T")
+
+# The state of a score, and of the tool's own pass flag. One byte each.
+FAILED: Final = 0
+PASSED: Final = 1
+UNMARKED: Final = 2
+ERRORED: Final = 3
+
+# The status of a trial.
+SCORED: Final = 0
+SCORER_ERROR: Final = 1
+APPLICATION_ERROR: Final = 2
+UNCHECKED: Final = 3
+SKIPPED: Final = 4
+
+
+def take(column: Sequence[T], positions: Sequence[int]) -> Sequence[T]:
+    """`column` at each position, without a Python-level loop."""
+    if isinstance(positions, range) and len(positions) == len(column):
+        return column
+    return itemgetter(*positions)(column) if len(positions) > 1 else [column[p] for p in positions]
+
+
+@dataclass
+class Metric:
+    """One metric's scores, for only those rows that have it."""
+
+    rows: "array[int]" = field(default_factory=lambda: array("i"))
+    values: "array[float]" = field(default_factory=lambda: array("d"))
+    states: bytearray = field(default_factory=bytearray)
+
+
+class Texts(NamedTuple):
+    input: Any
+    output: Any
+    reasons: dict[str, str]
+
+
+@dataclass
+class Columns:
+    """One entry a trial, in the order read."""
+
+    case: list[str] = field(default_factory=list)
+    trial: list[int] = field(default_factory=list)
+    tags: list[tuple[str, ...]] = field(default_factory=list)
+    cluster: list[str | int | None] = field(default_factory=list)
+    status: bytearray = field(default_factory=bytearray)
+    flag: bytearray = field(default_factory=bytearray)
+    cost: "array[float]" = field(default_factory=lambda: array("d"))
+    latency_ms: "array[float]" = field(default_factory=lambda: array("d"))
+    """NaN where unknown, as for cost."""
+    input: "array[int]" = field(default_factory=lambda: array("q"))
+    expected: "array[int]" = field(default_factory=lambda: array("q"))
+    """Fingerprints that hold within one process, as for input. Zero where unknown."""
+    metrics: dict[str, Metric] = field(default_factory=dict)
+    errors: dict[int, str] = field(default_factory=dict)
+    """By row: why it has the status that it has."""
+    texts: dict[int, Texts] = field(default_factory=dict)
+    """By row, and empty unless asked for."""
+
+
+class File(NamedTuple):
+    name: str
+    """Without its folder."""
+    digest: str
+
+
+@dataclass(frozen=True)
+class Origin:
+    """One run, and what is needed to read it again."""
+
+    run: Run
+    format: str = ""
+    target: str | None = None
+    files: tuple[File, ...] = ()
+    """The file that was named, then those beside it that the reader opened."""
+
+    @property
+    def name(self) -> str:
+        return self.files[0].name if self.files else "the results"
+
+
+@dataclass(frozen=True, eq=False)
+class Results:
+    """One suite's trials, from one run or several. Cases are numbered by first appearance."""
+
+    columns: Columns
+    origins: tuple[Origin, ...]
+    attempt: int = 1
+
+    @property
+    def runs(self) -> list[Run]:
+        return [origin.run for origin in self.origins]
+
+    def stated(self, attribute: str) -> Any:
+        """What the runs say of their model, dataset and so on. Pooling makes sure they agree."""
+        return next(filter(None, (getattr(run, attribute) for run in self.runs)), None)
+
+    @property
+    def trials(self) -> int:
+        return len(self.columns.case)
+
+    @cached_property
+    def ids(self) -> list[str]:
+        case = self.columns.case
+        return case if len(set(case)) == len(case) else list(dict.fromkeys(case))
+
+    @cached_property
+    def numbers(self) -> dict[str, int]:
+        """Each case's number, by id."""
+        return dict(zip(self.ids, range(len(self.ids)), strict=True))
+
+    @property
+    def repeated(self) -> bool:
+        return len(self.ids) < self.trials
+
+    @cached_property
+    def case_of_row(self) -> Sequence[int]:
+        if not self.repeated:
+            return range(self.trials)
+        return list(map(self.numbers.__getitem__, self.columns.case))
+
+    @cached_property
+    def counts(self) -> Sequence[int]:
+        """How many trials each case has."""
+        return list(Counter(self.case_of_row).values()) if self.repeated else [1] * self.trials
+
+    @cached_property
+    def _grouped_rows(self) -> Sequence[int]:
+        rows = sorted(range(self.trials), key=self.case_of_row.__getitem__)
+        return range(self.trials) if rows == list(range(self.trials)) else rows
+
+    @cached_property
+    def _rows_by_case(self) -> list[Sequence[int]]:
+        ends = list(accumulate(self.counts))
+        return list(map(self._grouped_rows.__getitem__, map(slice, [0, *ends], ends)))
+
+    def rows_of(self, cases: Sequence[int]) -> Sequence[int]:
+        """The rows of these cases, one case after another."""
+        if not self.repeated:
+            return cases
+        if cases == range(len(self.ids)):
+            return self._grouped_rows
+        return list(chain.from_iterable(take(self._rows_by_case, cases)))
+
+    @cached_property
+    def tags(self) -> Sequence[tuple[str, ...]]:
+        """Each case's tags: those of any of its trials."""
+        if not self.repeated:
+            return self.columns.tags
+        merged: list[tuple[str, ...]] = [()] * len(self.ids)
+        for case, tags in set(zip(self.case_of_row, self.columns.tags, strict=True)):
+            merged[case] = tuple(sorted({*merged[case], *tags})) if merged[case] else tags
+        return merged
+
+    @cached_property
+    def tagged(self) -> dict[str, list[int]]:
+        """The cases that have each tag."""
+        cases: dict[str, list[int]] = {tag: [] for tags in set(self.tags) for tag in tags}
+        for case, tags in enumerate(self.tags):
+            for tag in tags:
+                cases[tag].append(case)
+        return cases
+
+    @cached_property
+    def incomplete(self) -> str | None:
+        """Why these results are not a whole run, if they are not."""
+        for origin in self.origins:
+            if origin.run.incomplete:
+                return f"{origin.name} is incomplete: {origin.run.incomplete}"
+        shards = Counter(run.shard for run in self.runs if run.shard)
+        for total in sorted({total for _, total in shards}):
+            found = [shards[index, total] for index in range(1, min(total, len(shards) + 1) + 1)]
+            if min(found) < max(*found, 1):
+                return f"shard {found.index(min(found)) + 1}/{total} is missing"
+        return None

@@ -1,0 +1,74 @@
+"""The row that every reader produces. It is also a line of our own JSON Lines."""
+
+import math
+import re
+import unicodedata
+from typing import Any
+
+import msgspec
+
+
+class Score(msgspec.Struct, gc=False, omit_defaults=True):
+    """A score with more than a value. With an `error`, or with no value or mark, it is errored."""
+
+    value: bool | float | None = None
+    passed: bool | None = None
+    reason: str | None = None
+    error: str | None = None
+
+
+ScoreValue = bool | float | str | Score | None
+"""A boolean carries its own pass mark and a number none. None, NaN and other text are errored."""
+
+
+class Trial(msgspec.Struct, gc=False, omit_defaults=True):
+    case: str | int
+    scores: dict[str, ScoreValue]
+    trial: int = 0
+    tags: tuple[str, ...] | str | None = None
+    passed: bool | None = None
+    """The tool's own flag, if it has one."""
+    error: Any = None
+    """Why the application failed. A scorer's failure belongs to its score."""
+    skipped: bool = False
+    cost: float | None = None
+    latency_ms: float | None = None
+    cluster: str | int | None = None
+    """Shared by cases that are not independent, such as questions on one document."""
+    model: str | None = None
+    """The system under test. A file with several is read one `--target` at a time."""
+    input: Any = None
+    expected: Any = None
+    """Only fingerprints of these two are kept, to notice a case that changed."""
+    output: msgspec.Raw = msgspec.Raw()
+    """Undecoded JSON, read only for a report that asks for it."""
+
+
+_WORDS = {
+    **dict.fromkeys(("true", "yes", "pass", "passed"), True),
+    **dict.fromkeys(("false", "no", "fail", "failed"), False),
+}
+
+
+def parse_score(text: str) -> bool | float | None:
+    """The boolean or finite number that a cell of text spells, if it does."""
+    try:
+        number = float(text)
+    except ValueError:
+        return _WORDS.get(text.strip().lower())
+    return number if math.isfinite(number) and "_" not in text else None
+
+
+def split_tags(text: str) -> tuple[str, ...]:
+    """Tags written in one cell: `a, b`, `a;b`, `a|b` or `['a', 'b']`."""
+    return tuple(filter(None, (tag.strip(" '\"") for tag in re.split("[,;|]", text.strip("[] ")))))
+
+
+def identifier(name: str) -> str:
+    """A metric's name as rules write it: `Answer Relevancy` is `answer_relevancy`."""
+    name = unicodedata.normalize("NFC", name).lower()
+    words = re.findall("[a-z0-9]+", name) or re.findall(
+        "[a-z0-9]+", name.encode("punycode").decode()
+    )
+    joined = "_".join(words)
+    return joined if joined[:1].isalpha() else f"m_{joined}"  # CEL names start with a letter

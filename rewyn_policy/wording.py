@@ -1,0 +1,39 @@
+"""Phrases that messages share."""
+
+from collections.abc import Collection, Iterable
+from itertools import islice
+
+
+def count(number: float, noun: str, plural: str = "") -> str:
+    """`1 case`, `1,200 cases`."""
+    return f"{number:,.0f} {noun if number == 1 else plural or noun + 's'}"
+
+
+def listing(items: Collection[str], most: int = 5) -> str:
+    """`a, b and 3 more`."""
+    shown = ", ".join(islice(items, most))
+    return shown if len(items) <= most else f"{shown} and {len(items) - most:,} more"
+
+
+def figure(value: float) -> str:
+    """A number to four significant digits, with no exponent at everyday sizes."""
+    if value == 0 or 1000 <= abs(value) < 1e15:
+        return f"{value + 0:,.0f}".replace("-0", "0")
+    return f"{value:.12f}".rstrip("0")[:10] if 1e-7 < abs(value) < 1e-4 else f"{value:.4g}"
+
+
+def suggestion(name: str, known: Iterable[str]) -> str:
+    """`did you mean "x"?` if a known name is close, else the known names."""
+    from difflib import get_close_matches
+
+    names = sorted(known)
+    if close := get_close_matches(name.lower(), names, n=1):
+        return f'did you mean "{close[0]}"?'
+    return f"known: {listing(names, 12)}" if names else "there are none"
+
+
+def printable(text: str) -> str:
+    """One line of someone else's text, with control and invisible characters spelled out."""
+    if text.isprintable():
+        return text
+    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
