@@ -1,0 +1,1 @@
+"""A passing verdict as a signed in-toto statement: making it, storing it and verifying it."""

@@ -1,0 +1,1 @@
+"""Bills of materials: reading CycloneDX and SPDX, and building a CycloneDX ML-BOM."""

@@ -1,0 +1,68 @@
+"""An SBOM as it was given: its original bytes, what it describes, and the facts in it."""
+
+import json
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from rewyn_policy.errors import EvidenceError
+from rewyn_policy.files import MIB, StrPath, digest_of, read_bytes
+from rewyn_policy.sbom import cyclonedx, spdx
+from rewyn_policy.sbom.inventory import MODEL, Inventory
+
+MAX_BYTES = 256 * MIB
+
+
+@dataclass(frozen=True)
+class Sbom:
+    name: str
+    """The file's name, without its folder."""
+    data: bytes = field(repr=False)
+    """Never written again: an attestation is bound to these very bytes."""
+    inventory: Inventory = field(repr=False)
+
+    @cached_property
+    def digest(self) -> str:
+        return digest_of(self.data)
+
+    @property
+    def generated(self) -> bool:
+        """Whether signing made it for want of a real one. Such a one feeds no rule."""
+        return self.inventory.generated
+
+    @cached_property
+    def facts(self) -> dict[str, Any]:
+        components = [component._asdict() for component in self.inventory.components]
+        return {
+            "components": components,
+            "models": [component for component in components if component["type"] == MODEL],
+            "licenses": sorted({name for c in components for name in c["licenses"]}),
+        }
+
+
+def load_sbom(path: StrPath) -> Sbom:
+    """Read CycloneDX JSON, or SPDX 2 JSON."""
+    return parse_sbom(read_bytes(path, MAX_BYTES), path)
+
+
+def parse_sbom(data: bytes, path: StrPath) -> Sbom:
+    try:
+        content = json.loads(data)
+        if isinstance(content, dict) and content.get("bomFormat") == "CycloneDX":
+            return Sbom(Path(path).name, data, cyclonedx.read(content))
+        if isinstance(content, dict) and str(content.get("spdxVersion")).startswith("SPDX-2."):
+            return Sbom(Path(path).name, data, spdx.read(content))
+        problem = 'it has neither "bomFormat": "CycloneDX" nor an "spdxVersion" of 2'
+    except RecursionError:
+        problem = "it is nested too deeply"
+    except msgspec.ValidationError as error:
+        problem = str(error)
+    except ValueError as error:
+        problem = f"it is not JSON ({error})"
+    raise EvidenceError(
+        f"{path} cannot be read as an SBOM: {problem}. Give CycloneDX JSON or SPDX 2 JSON, "
+        "such as `syft -o cyclonedx-json` or `rewyn-policy sbom` writes"
+    )
