@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Iterator
-from typing import IO, TypeVar
+from functools import cache, cached_property
+from typing import IO, Any, TypeVar
 
 import msgspec
 
@@ -11,47 +12,167 @@ from rewyn_policy.files import MIB
 
 T = TypeVar("T")
 
+MAX_DOCUMENT_BYTES = 2048 * MIB
+"""The most that is held in memory at once: one JSON document, or one line of JSON Lines."""
+
+Fields = dict[str, msgspec.Raw]
+
 _CHUNK = MIB
 _UP_TO_NON_FINITE = re.compile(
     rb'((?:[^"NI-]++|"(?:[^"\\]++|\\.)*+"|-(?!I))*+)(?:NaN|-?Infinity)', re.DOTALL
 )
+_ESCAPES = re.compile(rb"\\(?:\\|ud[89ab]..\\ud[c-f]..|(ud[89a-f]..))", re.IGNORECASE)
 
 
-def decode(data: bytes, decoder: msgspec.json.Decoder[T]) -> T:
-    """Decode one document. Python writes bare NaN and Infinity; they read as a huge number."""
+class Json:
+    """A file's content as JSON: one document, or records that are one a line or in one array."""
+
+    def __init__(self, stream: IO[bytes], size: int) -> None:
+        self._stream, self._size = stream, size
+        self._data: bytes | None = None
+        self._one_a_line = False
+        self.fault: EvidenceError | None = None
+        """Set by `fields`, if the content starts like JSON and is not."""
+
+    @cached_property
+    def fields(self) -> Fields:
+        """The keys of the document, or of the first record, with their values undecoded."""
+        self._stream.seek(0)
+        start = self._stream.read(4096).lstrip()
+        if not re.match(rb'\{|\[\s*(?:[\[\]{"\d]|$)', start):
+            return {}
+        if start.startswith(b"{") and (first := self._first_of_several_lines()):
+            self._one_a_line = True
+            return first
+        try:
+            if start.startswith(b"{"):
+                return self.document(Fields)
+            return fields_of(next(iter(self.document(list[msgspec.Raw])), b""))
+        except EvidenceError as error:
+            self.fault = error
+            return {}
+
+    def has(self, *keys: str) -> bool:
+        return all(key in self.fields for key in keys)
+
+    def document(self, kind: type[T]) -> T:
+        if self._data is None:
+            refuse_large_document(self._size)
+            self._stream.seek(0)
+            self._data = self._stream.read()
+        value, self._data = _decode(self._data, kind, 1)
+        return value
+
+    def batches(self, kind: type[T], skip: int = 0) -> Iterator[list[T]]:
+        """The records after the first `skip`, a list at a time. Lines are streamed."""
+        if self.fields and self._one_a_line:
+            yield from self._lines(kind, skip)
+        elif self._data and re.match(rb"\s*\[", self._data):
+            if skip:
+                yield [decode(raw, kind) for raw in self.document(list[msgspec.Raw])[skip:]]
+            else:
+                yield self.document(list[kind])  # type: ignore[valid-type]
+        elif not skip:
+            yield [self.document(kind)]
+
+    def records(self, kind: type[T]) -> Iterator[T]:
+        return (record for batch in self.batches(kind) for record in batch)
+
+    def _first_of_several_lines(self) -> Fields:
+        self._stream.seek(0)
+        line = next(filter(bytes.strip, iter(self._line, b"")))
+        return fields_of(line) if any(map(bytes.strip, iter(self._line, b""))) else {}
+
+    def _line(self) -> bytes:
+        line = self._stream.readline(MAX_DOCUMENT_BYTES + 1)
+        refuse_large_document(len(line))
+        return line
+
+    def _lines(self, kind: type[T], skip: int) -> Iterator[list[T]]:
+        self._stream.seek(0)
+        number = 1
+        while skip:
+            skip -= bool(self._line().strip())
+            number += 1
+        while chunk := self._stream.read(_CHUNK) + self._line():
+            try:
+                batch = _decoder(kind).decode_lines(chunk)  # type: ignore[arg-type]
+            except (ValueError, RecursionError):
+                batch = list(_line_by_line(chunk, kind, number))
+            yield batch
+            number += chunk.count(b"\n")
+
+
+def decode(data: bytes | msgspec.Raw, kind: type[T]) -> T:
+    """Decode one document, such as a member of an archive."""
+    return _decode(data, kind, 1)[0]
+
+
+def fields_of(data: bytes | msgspec.Raw) -> Fields:
+    """The keys of an object; none for anything else."""
     try:
-        return decoder.decode(data)
-    except msgspec.ValidationError:
-        raise
-    except msgspec.DecodeError:
-        return decoder.decode(_without_non_finite(data))
+        return decode(data, Fields)
+    except EvidenceError:
+        return {}
 
 
-def decode_lines(
-    stream: IO[bytes], decoder: msgspec.json.Decoder[T], first_line: int = 1
-) -> Iterator[list[T]]:
-    """Decode the rest of `stream` in batches. Blank lines are skipped."""
-    while chunk := stream.read(_CHUNK) + stream.readline():
-        try:
-            yield decoder.decode_lines(chunk)
-        except (ValueError, RecursionError):
-            yield list(_line_by_line(chunk, decoder, first_line))
-        first_line += chunk.count(b"\n")
+def refuse_large_document(size: int) -> None:
+    if size > MAX_DOCUMENT_BYTES:
+        raise EvidenceError(
+            f"it holds a JSON document past the limit of {MAX_DOCUMENT_BYTES // MIB:,} MiB. "
+            "Split the run, or save it as JSON Lines"
+        )
 
 
-def _line_by_line(chunk: bytes, decoder: msgspec.json.Decoder[T], first_line: int) -> Iterator[T]:
+@cache
+def _decoder(kind: Any) -> msgspec.json.Decoder[Any]:
+    return msgspec.json.Decoder(kind, strict=False)
+
+
+def _line_by_line(chunk: bytes, kind: type[T], first_line: int) -> Iterator[T]:
     for number, line in enumerate(chunk.splitlines(), first_line):
+        if line.strip():
+            yield _decode(line, kind, number, one_line=True)[0]
+
+
+def _decode(data: Any, kind: type[T], line: int, *, one_line: bool = False) -> tuple[T, Any]:
+    """The value, and the bytes as repaired to get it."""
+    try:
         try:
-            if line.strip():
-                yield decode(line, decoder)
-        except (ValueError, RecursionError) as error:
-            raise EvidenceError(f"line {number}: {error}") from error
+            return _decoder(kind).decode(data), data
+        except msgspec.ValidationError:
+            raise
+        except msgspec.DecodeError:
+            data = _repaired(bytes(data))
+            return _decoder(kind).decode(data), data
+    except (ValueError, RecursionError) as error:
+        raise EvidenceError(_describe(error, bytes(data), line, one_line)) from error
 
 
-def _without_non_finite(data: bytes) -> bytes:
-    # Not null: a score of {"value": NaN, "passed": true} would read as a plain pass.
+def _describe(error: Exception, data: bytes, line: int, one_line: bool) -> str:
+    cause, offset = str(error), 0 if one_line else None
+    if isinstance(error, RecursionError):
+        cause = "the JSON is nested too deeply"
+    elif isinstance(error, UnicodeDecodeError):
+        cause, offset = "this is not UTF-8 text; save it as UTF-8", data.find(error.object[:80])
+    elif cause == "Input data was truncated":
+        cause, offset = "the JSON is cut short. Was it still being written?", len(data.rstrip())
+    elif found := re.search(r" \(byte (\d+)\)$", cause):
+        offset = int(found[1])
+        column = offset - data.rfind(b"\n", 0, offset)
+        cause = f"{cause[: found.start()]}, near column {column:,}"
+    if offset is None:
+        return cause
+    line += data.count(b"\n", 0, max(offset, 0))
+    return f"line {line}: {cause}"
+
+
+def _repaired(data: bytes) -> bytes:
+    """Python writes bare NaN and Infinity, and JavaScript half an emoji where it cuts a text."""
+    # A huge number, not null: a score of {"value": NaN, "passed": true} would be a plain pass.
     pieces, position = [], 0
     while match := _UP_TO_NON_FINITE.match(data, position):
         pieces.append(match[1])
         position = match.end()
-    return b"1e308".join([*pieces, data[position:]])
+    data = b"1e308".join([*pieces, data[position:]])
+    return _ESCAPES.sub(lambda escape: rb"\ufffd" if escape[1] else escape[0], data)

@@ -1,36 +1,93 @@
-"""Paths to results."""
+"""Paths to results. In a folder, each file that may hold scores is either read or refused."""
 
-from collections.abc import Iterable
+from collections.abc import Iterator
 from pathlib import Path
 
-from rewyn_policy.errors import EvidenceError
-from rewyn_policy.files import StrPath
+from rewyn_policy.errors import EvidenceError, UsageError
+from rewyn_policy.files import StrPath, file_errors
 from rewyn_policy.results import readers
 from rewyn_policy.results.pool import pool
 from rewyn_policy.results.rows import Rows
-from rewyn_policy.results.source import Source
+from rewyn_policy.results.source import Progress, Source
 from rewyn_policy.results.table import Results
+
+_NEVER_RESULTS = (
+    *(".md", ".txt", ".log", ".html", ".pdf", ".png", ".jpg", ".svg", ".py", ".sh"),
+    *(".yaml", ".yml", ".toml", ".rego", ".lock", ".sigstore.json", ".cdx.json", "thumbs.db"),
+)
 
 
 def load_results(
-    *paths: StrPath, format: str | None = None, target: str | None = None, keep_texts: bool = False
+    *paths: StrPath,
+    format: str | None = None,
+    target: str | None = None,
+    keep_texts: bool = False,
+    progress: Progress | None = None,
 ) -> Results:
     """Read and pool one suite's files. A path is a file, a folder, or `-` for standard input."""
-    return pool([_read(file, format, target, keep_texts) for p in paths for file in _files(p)])
+    if not paths or "" in paths:
+        raise UsageError("a path to results is missing or empty")
+    reading = _Reading(format, target, keep_texts, progress)
+    for path in paths:
+        if path == "-":
+            reading.file(None)
+        elif Path(path).is_dir():
+            reading.folder(Path(path))
+        else:
+            reading.file(Path(path))
+    return pool(reading.parts)
 
 
-def _files(path: StrPath) -> Iterable[Path | None]:
-    if path == "-":
-        return [None]
-    return sorted(Path(path).iterdir()) if Path(path).is_dir() else [Path(path)]
+class _Reading:
+    def __init__(
+        self, format: str | None, target: str | None, keep_texts: bool, progress: Progress | None
+    ) -> None:
+        self._format, self._target = format, target
+        self._keep_texts, self._progress = keep_texts, progress
+        self._companions: set[Path] = set()
+        self.parts: list[Results] = []
+
+    def folder(self, folder: Path) -> None:
+        before, passed_over = len(self.parts), []
+        for path in _walk(folder):
+            try:
+                self.file(path)
+            except readers.NotResultsError as error:
+                passed_over.append(f". {error}")
+        if len(self.parts) == before:
+            raise EvidenceError(f"{folder} holds no results files{''.join(passed_over[:1])}")
+
+    def file(self, path: Path | None) -> None:
+        if path and path.absolute() in self._companions:
+            return
+        name = path or "standard input"
+        try:
+            with Source(path, self._progress) as source:
+                format, reader = readers.choose(source, self._format)
+                rows = Rows(self._target, keep_texts=self._keep_texts)
+                run = reader.read(source, rows)
+                self.parts.append(rows.finish(run, format, source.files))
+                self._companions.update(s.path.absolute() for s in source.companions if s.path)
+        except readers.NotResultsError as error:
+            raise readers.NotResultsError(f"{name}: {error}") from error
+        except (EvidenceError, ValueError, OverflowError, OSError) as error:
+            raise EvidenceError(f"{name}: {error}") from error
+        except RecursionError:
+            raise EvidenceError(f"{name}: it is nested too deeply") from None
+        except MemoryError:
+            raise EvidenceError(f"{name}: it does not fit in memory. Split the run") from None
 
 
-def _read(path: Path | None, format: str | None, target: str | None, keep_texts: bool) -> Results:
-    try:
-        with Source(path) as source:
-            name, reader = readers.choose(source, format)
-            rows = Rows(target, keep_texts=keep_texts)
-            run = reader.read(source, rows)
-            return rows.finish(run, name, source.files)
-    except (EvidenceError, ValueError, RecursionError) as error:
-        raise EvidenceError(f"{path or 'standard input'}: {error}") from error
+def _walk(folder: Path) -> Iterator[Path]:
+    """By name, which puts a run's main file before those that its reader opens beside it."""
+    with file_errors("read", folder):
+        entries = sorted(folder.iterdir())
+    for path in entries:
+        if path.name.startswith((".", "__")) or path.name.lower().endswith(_NEVER_RESULTS):
+            continue
+        if path.is_dir():
+            yield from _walk(path)
+        elif path.is_file():
+            yield path
+        else:
+            raise EvidenceError(f"{path} is a broken link, a pipe or a device. Move it elsewhere")

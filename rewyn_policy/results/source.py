@@ -4,29 +4,45 @@ import codecs
 import hashlib
 import io
 import json
+import os
+import stat
 import sys
-import tempfile
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from functools import cached_property, partial
 from pathlib import Path
-from typing import IO, Any, Self
+from typing import IO, TYPE_CHECKING, Any, Self, cast
 
 from rewyn_policy.errors import EvidenceError
 from rewyn_policy.files import MIB, file_errors
+from rewyn_policy.results.decoding import Json
 from rewyn_policy.results.table import File
 
-MAX_BYTES = 8192 * MIB
+if TYPE_CHECKING:
+    from rewyn_policy.results.archive import Archive
+
+MAX_BYTES = 16384 * MIB
+MAX_EXPANSION = 250
+"""Real results pack to between a fifth and a fiftieth of their size."""
+FREE_EXPANSION_BYTES = 128 * MIB
 HEAD_BYTES = 256 * 1024
+
+Progress = Callable[[str, int, int], None]
+"""Told a file's name, how many of its bytes have been read, and how many it has."""
+
+_IN_MEMORY_BYTES = 2 * MIB
 
 
 class Source:
-    def __init__(self, path: Path | None) -> None:
+    def __init__(self, path: Path | None, progress: Progress | None = None) -> None:
         """Open `path`, or standard input for None."""
         self.path = path
         self.name = str(path or "standard input")
+        self.companions: list[Source] = []
+        self._progress = progress
+        self._is_companion = False
         self._open = ExitStack()
-        self._companions: list[Source] = []
+        self._changed: Callable[[], bool] = lambda: False
         try:
             with file_errors("read", self.name):
                 self._prepare()
@@ -40,31 +56,6 @@ class Source:
     def __exit__(self, *exception: object) -> None:
         self._open.close()
 
-    def _prepare(self) -> None:
-        file: IO[bytes] = (
-            self._open.enter_context(self.path.open("rb")) if self.path else sys.stdin.buffer
-        )
-        if not (self.path and self.path.is_file()):
-            file = self._spool(_chunks(file))
-        self.digest = "sha256:" + hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[call-overload]
-        if _peek(file).startswith(b"\x1f\x8b"):
-            import gzip
-
-            file = self._spool(_chunks(gzip.GzipFile(fileobj=file)))
-        if (encoding := json.detect_encoding(_peek(file))) != "utf-8":
-            file = self._spool(map(str.encode, codecs.iterdecode(_chunks(file), encoding)))
-        self._file = file
-        self.size = file.seek(0, io.SEEK_END)
-
-    def _spool(self, chunks: Iterable[bytes]) -> IO[bytes]:
-        spool = self._open.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
-        for chunk in chunks:
-            spool.write(chunk)
-            if spool.tell() > MAX_BYTES:
-                raise EvidenceError(f"it unpacks past the limit of {MAX_BYTES // MIB:,} MiB")
-        spool.seek(0)
-        return spool
-
     def stream(self) -> IO[bytes]:
         """The content, from its start."""
         self._file.seek(0)
@@ -75,16 +66,139 @@ class Source:
         """The start of the content, for recognising its format."""
         return self.stream().read(HEAD_BYTES)
 
-    def beside(self, name: str) -> "Source":
-        """Open a file in the same folder. It becomes part of the evidence."""
-        if self.path is None:
-            raise EvidenceError(f"it needs {name} beside it; give its path, not standard input")
-        self._companions.append(self._open.enter_context(Source(self.path.parent / name)))
-        return self._companions[-1]
+    @cached_property
+    def json(self) -> Json:
+        return Json(self._file, self.size)
+
+    @cached_property
+    def archive(self) -> "Archive | None":
+        """The content as a zip archive, if it is one."""
+        if not self.head.startswith((b"PK\x03\x04", b"PK\x05\x06")):
+            return None
+        from rewyn_policy.results.archive import Archive
+
+        return Archive(self._file, self._unpacked_limit)
+
+    def beside(self, name: str) -> "Source | None":
+        """Open a file in the same folder, gzipped or not. It becomes part of the evidence."""
+        if self.path is None or Path(name).name != name:
+            return None
+        for path in (self.path.parent / name, self.path.parent / f"{name}.gz"):
+            if path.is_file():
+                with _naming(path.name):
+                    companion = self._open.enter_context(Source(path, self._progress))
+                companion._is_companion = True
+                self.companions.append(companion)
+                return companion
+        return None
+
+    def named(self) -> AbstractContextManager[None]:
+        """Wrap the reading of a file from `beside`, so that an error says which file it is in."""
+        return _naming(Path(self.name).name) if self._is_companion else nullcontext()
 
     @property
     def files(self) -> tuple[File, ...]:
-        return tuple(File(Path(s.name).name, s.digest) for s in (self, *self._companions))
+        """What was read. Ask once reading is over: a file that has changed since is refused."""
+        sources = (self, *self.companions)
+        for source in sources:
+            if source._changed():
+                raise EvidenceError(f"{source.name} changed while it was read. Let its run finish")
+        return tuple(File(Path(source.name).name, source.digest) for source in sources)
+
+    def _prepare(self) -> None:
+        file = self._steady()
+        self.digest = "sha256:" + hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[call-overload]
+        packed = file.seek(0, io.SEEK_END)
+        self._unpacked_limit = min(MAX_BYTES, max(FREE_EXPANSION_BYTES, packed * MAX_EXPANSION))
+        if _peek(file).startswith(b"\x1f\x8b"):
+            file = self._spool(_unzipped(file), self._unpacked_limit)
+        if (start := _peek(file)).startswith(b"PK") or not any(start):
+            encoding = "utf-8"
+        else:
+            encoding = json.detect_encoding(start)
+        if encoding != "utf-8":
+            file = self._spool(map(str.encode, codecs.iterdecode(_chunks(file), encoding)))
+        self.size = file.seek(0, io.SEEK_END)
+        if self._progress and self.size > _IN_MEMORY_BYTES:
+            report = partial(self._progress, self.name)
+            file = cast(IO[bytes], io.BufferedReader(_Watched(file, self.size, report), MIB))
+        self._file = file
+
+    def _steady(self) -> IO[bytes]:
+        """The file's bytes, such that what is hashed is what is parsed."""
+        if self.path is None:
+            if sys.stdin is None or sys.stdin.isatty():
+                raise EvidenceError("nothing is piped to it")
+            return self._spool(_chunks(sys.stdin.buffer))
+        with ExitStack() as opened:
+            file = opened.enter_context(self.path.open("rb"))
+            status = os.fstat(file.fileno())
+            if not stat.S_ISREG(status.st_mode):
+                return self._spool(_chunks(file))
+            _refuse_past(MAX_BYTES, status.st_size)
+            if status.st_size <= _IN_MEMORY_BYTES:
+                return io.BytesIO(file.read())
+            self._open.push(opened.pop_all())
+        self._changed = lambda: _stamp(os.fstat(file.fileno())) != _stamp(status)
+        return file
+
+    def _spool(self, chunks: Iterable[bytes], limit: int | None = None) -> IO[bytes]:
+        from tempfile import SpooledTemporaryFile
+
+        spool = self._open.enter_context(SpooledTemporaryFile(8 * _IN_MEMORY_BYTES))  # noqa: SIM115
+        for chunk in chunks:
+            spool.write(chunk)
+            _refuse_past(limit or MAX_BYTES, spool.tell())
+        spool.seek(0)
+        return spool
+
+
+class _Watched(io.RawIOBase):
+    """A file that reports how far it has been read."""
+
+    def __init__(self, file: Any, size: int, report: Callable[[int, int], None]) -> None:
+        self._file, self._size, self._report = file, size, report
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+        return int(self._file.seek(offset, whence))
+
+    def readinto(self, buffer: Any) -> int:
+        count = self._file.readinto(buffer)
+        self._report(self._file.tell(), self._size)
+        return int(count)
+
+
+@contextmanager
+def _naming(name: str) -> Iterator[None]:
+    try:
+        yield
+    except EvidenceError as error:
+        raise EvidenceError(f"{name}: {error}") from error
+
+
+def _refuse_past(limit: int, size: int) -> None:
+    if size > limit:
+        raise EvidenceError(f"its content is past the limit of {limit // MIB:,} MiB")
+
+
+def _stamp(status: os.stat_result) -> tuple[int, int, int]:
+    return status.st_size, status.st_mtime_ns, status.st_ctime_ns
+
+
+def _unzipped(file: IO[bytes]) -> Iterator[bytes]:
+    import gzip
+    import zlib
+
+    try:
+        yield from _chunks(gzip.GzipFile(fileobj=file, mode="rb"))
+    except (EOFError, zlib.error, gzip.BadGzipFile) as error:
+        raise EvidenceError(f"its gzip data is cut short or corrupt: {error}") from error
 
 
 def _chunks(file: Any) -> Iterator[bytes]:

@@ -1,6 +1,5 @@
 """A reader for each format, found through the `rewyn_policy.readers` entry point."""
 
-from collections.abc import Iterator
 from functools import cache
 from importlib.metadata import EntryPoint, entry_points
 from typing import Protocol
@@ -9,7 +8,7 @@ from rewyn_policy.errors import EvidenceError, UsageError
 from rewyn_policy.results.rows import Rows
 from rewyn_policy.results.run import Run
 from rewyn_policy.results.source import Source
-from rewyn_policy.wording import suggestion
+from rewyn_policy.wording import listing, printable, suggestion
 
 
 class Reader(Protocol):
@@ -22,6 +21,10 @@ class Reader(Protocol):
         """Put each trial into `rows`, and describe the run."""
 
 
+class NotResultsError(EvidenceError):
+    """A kind of file that never holds scores, such as a dataset. A folder may contain it."""
+
+
 @cache
 def registered() -> dict[str, EntryPoint]:
     """Our own format first, as the commonest; CSV last, as the least particular."""
@@ -31,17 +34,38 @@ def registered() -> dict[str, EntryPoint]:
 
 
 def choose(source: Source, format: str | None) -> tuple[str, Reader]:
+    if format is not None and format not in registered():
+        raise UsageError(f'unknown input format "{format}"; {suggestion(format, registered())}')
+    if not source.size or (len(source.head) == source.size and source.head.isspace()):
+        raise EvidenceError("it is empty. Did the run that writes it finish?")
     if format is not None:
-        if format not in registered():
-            raise UsageError(f'unknown input format "{format}"; {suggestion(format, registered())}')
-        return format, registered()[format].load()
-    for name, reader in _loaded():
-        if reader.recognises(source):
+        return format, _load(format)
+    for name in registered():
+        if (reader := _load(name)).recognises(source):
             return name, reader
-    raise EvidenceError(
-        f"its format is not one of {', '.join(registered())}. If it is, name it with --input-format"
+    raise source.json.fault or EvidenceError(
+        f"{_appearance(source)}, which is none of the formats {', '.join(registered())}. "
+        "If it is one, name it with --input-format"
     )
 
 
-def _loaded() -> Iterator[tuple[str, Reader]]:
-    return ((name, entry.load()) for name, entry in registered().items())
+def _load(name: str) -> Reader:
+    entry = registered()[name]
+    try:
+        return entry.load()  # type: ignore[no-any-return]
+    except (ImportError, AttributeError) as error:
+        raise UsageError(
+            f'the reader "{name}" ({entry.value}) cannot be loaded: {error}. '
+            "Reinstall or remove its package"
+        ) from error
+
+
+def _appearance(source: Source) -> str:
+    if source.archive:
+        return f"it is a zip archive of {printable(listing(source.archive.names, 3)) or 'nothing'}"
+    if source.json.fields:
+        return f"it is JSON with the keys {printable(listing(source.json.fields))[:200]}"
+    if b"\0" in source.head:
+        return "it is binary data"
+    line = source.head.lstrip().splitlines()[:1] or [b""]
+    return f'it starts with "{printable(line[0][:60].decode(errors="replace"))}"'

@@ -1,0 +1,118 @@
+"""A table as people and spreadsheets save it: any usual separator, a title, empty rows."""
+
+import csv
+import io
+import re
+import unicodedata
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import islice
+
+from rewyn_policy.errors import EvidenceError
+from rewyn_policy.files import MIB
+from rewyn_policy.results.source import Source
+from rewyn_policy.results.trial import Score, ScoreValue, parse_score
+from rewyn_policy.wording import count, printable
+
+MAX_CELL_CHARACTERS = 64 * MIB
+
+_HEADER_WITHIN = 30
+_COMMA_NUMBER = re.compile(r"[-+]?\d+,\d+(?:[eE][-+]?\d+)?")
+_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}(?:,\d{3})+(?:\.\d+)?")
+_EITHER = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
+
+
+@dataclass(frozen=True)
+class Sheet:
+    source: Source
+    separator: str
+    header: list[str]
+    above: int
+    """How many rows precede the header."""
+
+    def rows(self) -> Iterator[tuple[int, list[str]]]:
+        """Each row that holds something, with its line. It has a cell for every column."""
+        # The limit is the whole process's, so it is only ever raised.
+        csv.field_size_limit(max(csv.field_size_limit(), MAX_CELL_CHARACTERS))
+        text = io.TextIOWrapper(self.source.stream(), "utf-8", "surrogateescape", newline="")
+        reader = csv.reader(
+            _lines(text), delimiter=self.separator, skipinitialspace=True, strict=True
+        )
+        line, width = 1, len(self.header)
+        try:
+            for row in islice(reader, self.above):
+                self._refuse_data(row, reader.line_num)
+            header, line = next(reader), reader.line_num + 1
+            for row in reader:
+                if row != header and (any(row[:1]) or "".join(row).strip()):
+                    if len(row) != width:
+                        self._fit(row, line)
+                    yield line, row[:width]
+                line = reader.line_num + 1
+        except csv.Error as error:
+            raise EvidenceError(
+                f"line {line}: the CSV is cut short or badly quoted: {error}"
+            ) from error
+        finally:
+            with suppress(ValueError):
+                text.detach()
+
+    def number(self, cell: str) -> bool | float | None:
+        """The boolean or number in a cell, with a decimal comma or not."""
+        if (value := parse_score(cell)) is not None:
+            return value
+        cell = unicodedata.normalize("NFKC", cell).replace("\u2212", "-").strip()
+        if cell.endswith("%"):
+            percent = self.number(cell[:-1]) if "%" not in cell[:-1] else None
+            return percent / 100 if isinstance(percent, float) else None
+        if _EITHER.fullmatch(cell) and self.separator != ";":
+            return None
+        if _COMMA_NUMBER.fullmatch(cell):
+            return parse_score(cell.replace(",", "."))
+        return parse_score(cell.replace(",", "") if _THOUSANDS.fullmatch(cell) else cell)
+
+    def score(self, cell: str, line: int) -> ScoreValue:
+        if (value := self.number(cell)) is not None:
+            return value
+        found = f'"{printable(cell[:40])}" is not a score' if cell.strip() else "the cell is empty"
+        return Score(error=f"line {line}: {found}")
+
+    def _fit(self, row: list[str], line: int) -> None:
+        width = len(self.header)
+        if len(row) < width or "".join(row[width:]).strip():
+            raise EvidenceError(
+                f"line {line} has {count(len(row), 'cell')} and the header has {width}. Is the "
+                f'file cut short, or is there a "{printable(self.separator)}" in an unquoted cell?'
+            )
+
+    def _refuse_data(self, row: list[str], line: int) -> None:
+        if len(row) >= len(self.header) and any(parse_score(c) is not None for c in row[1:]):
+            raise EvidenceError(f"line {line} looks like data, but is above the header")
+
+
+def find_sheet(source: Source, is_header: Callable[[list[str]], bool]) -> Sheet | None:
+    """The table under the first row that `is_header`, whichever separator shows it."""
+    if source.json.fields or b"\0" in source.head[:64] or source.head.lstrip().startswith(b"<"):
+        return None
+    text, found = source.head.decode(errors="replace"), []
+    for separator in ",;\t":
+        reader = csv.reader(
+            io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True
+        )
+        with suppress(csv.Error):
+            for above, row in enumerate(islice(reader, _HEADER_WITHIN)):
+                names = [name.strip() for name in row]
+                while names and not names[-1]:
+                    names.pop()
+                if len(names) > 1 and is_header(names):
+                    found.append(Sheet(source, separator, names, above))
+                    break
+    return min(found, key=lambda sheet: (sheet.above, -len(sheet.header)), default=None)
+
+
+def _lines(text: io.TextIOWrapper) -> Iterator[str]:
+    for number, line in enumerate(iter(lambda: text.readline(4 * MAX_CELL_CHARACTERS), ""), 1):
+        if not line.isascii() and re.search("[\udc80-\udcff]", line):
+            raise EvidenceError(f"line {number}: this is not UTF-8 text; save it as CSV UTF-8")
+        yield line
