@@ -1,6 +1,7 @@
 """Phrases that messages share."""
 
 from collections.abc import Collection, Iterable
+from decimal import ROUND_CEILING, Context
 from itertools import islice
 
 
@@ -17,9 +18,15 @@ def listing(items: Collection[str], most: int = 5) -> str:
 
 def figure(value: float) -> str:
     """A number to four significant digits, with no exponent at everyday sizes."""
-    if value == 0 or 1000 <= abs(value) < 1e15:
-        return f"{value + 0:,.0f}".replace("-0", "0")
-    return f"{value:.12f}".rstrip("0")[:10] if 1e-7 < abs(value) < 1e-4 else f"{value:.4g}"
+    if 1000 <= abs(value) < 1e15:
+        return f"{value:,.0f}"
+    text = f"{value + 0.0:.4g}"
+    return f"{float(text):.12f}".rstrip("0") if "e-0" in text else text
+
+
+def round_up(value: float) -> float:
+    """To two significant digits, for a margin that is advised."""
+    return float(Context(prec=2, rounding=ROUND_CEILING).create_decimal(f"{value:.12g}"))
 
 
 def suggestion(name: str, known: Iterable[str]) -> str:

@@ -21,9 +21,21 @@ def warn(text: str) -> None:
         _write(sys.stderr, defuse(text))
 
 
+def emit_commands(text: str, stream: TextIO) -> None:
+    """Print lines that a CI runner is meant to obey."""
+    if text:
+        with suppress(OSError):
+            _write(stream, text)
+
+
+def use_colour() -> bool:
+    plain = os.environ.get("NO_COLOR") or os.environ.get("TERM") == "dumb"
+    return not plain and sys.stdout is not None and sys.stdout.isatty()
+
+
 def defuse(text: str) -> str:
     """Break what a CI runner would read as a command: a leading `::`, or `##[` anywhere."""
-    text = re.sub(r"(?m)^(\s*):(?=:)", r"\1: ", text)
+    text = re.sub(r"(?m)^([^\S\n]*):(?=:)", r"\1: ", text)
     return re.sub(r"##(?=(vso)?\[)", "## ", text)
 
 

@@ -9,8 +9,6 @@ if TYPE_CHECKING:
     from rewyn_policy.results.table import Results
     from rewyn_policy.sbom.document import Sbom
 
-DEFAULT_SUITE = "default"
-
 ContextValue = bool | float | str
 
 

@@ -42,6 +42,10 @@ class Finding:
     notes: tuple[str, ...] = ()
     method: Mapping[str, Any] = field(default_factory=dict)
     """A statistical rule's method, settings and quantiles."""
+    hides_failure: bool = False
+    """Inconclusive, perhaps only because of errors. `inconclusive: warn` does not excuse that."""
+    diagnostic: str = ""
+    """For an error: the policy's file, line and text, with a caret under the cause."""
 
     @property
     def cases(self) -> list[str]:

@@ -22,6 +22,11 @@ class Location:
     def column(self) -> int:
         return self.start - self.text.rfind("\n", 0, self.start)
 
+    @property
+    def first_line(self) -> str:
+        """The text of this place, up to its first line end."""
+        return self.text[self.start : self.end].partition("\n")[0]
+
     def narrowed(self, within: str, start: int, end: int) -> "Location":
         """The place of `within[start:end]`, where `within` is the parsed text of this place.
 

@@ -118,7 +118,6 @@ class Rule(_Filled):
     require: Text | None = Field(None, description="CEL over the facts. It must be true.")
     each: Text | None = Field(None, description="CEL over `case`. It must be true of every case.")
     rego: Text | None = Field(None, description="A Rego file with `deny` and `warn` rules.")
-    with_cases: bool = Field(False, description="Give the Rego rule each case as well.")
     metric: Text | None = Field(None, description="A metric, or pass_rate, cost or latency_ms.")
     at_least: Number | None = Field(None, description="The mean must be shown to reach this.")
     at_most: Number | None = Field(None, description="The mean must be shown not to exceed this.")
@@ -161,7 +160,6 @@ class Rule(_Filled):
             hint = "add `metric:` with a metric, or pass_rate, cost or latency_ms"
             raise MisplacedError(self.kind, f'rule "{self.id}" names no metric', hint)
         unused = set() if self.statistical else {"metric", "scope", "inconclusive"}
-        unused |= set() if self.kind == "rego" else {"with_cases"}
         for key in sorted(unused & self.model_fields_set):
             raise MisplacedError(key, f'"{key}" means nothing to a "{self.kind}" rule', "remove it")
         if self.id == EVIDENCE_ID:

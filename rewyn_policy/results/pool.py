@@ -93,7 +93,9 @@ def _refuse_altered_cases(parts: Sequence[Results]) -> None:
         altered = {
             case
             for case, fingerprint in inputs
-            if fingerprint and (case, known.setdefault((tool, case), fingerprint)) not in inputs
+            if tool
+            and fingerprint
+            and (case, known.setdefault((tool, case), fingerprint)) not in inputs
         }
         if altered:
             raise EvidenceError(

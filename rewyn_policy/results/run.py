@@ -23,7 +23,7 @@ class Reported(msgspec.Struct, frozen=True, omit_defaults=True):
 class Run(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     schema: str | None = None
     tool: str | None = None
-    """As people write it: `Inspect`. Inputs are compared only between runs of one tool."""
+    """As people write it: `Inspect`. Inputs are compared only between runs that name one tool."""
     id: str | None = None
     """Unique to one execution. A copy or a replay has the same one."""
     suite: str | None = None

@@ -42,6 +42,14 @@ class Metric:
     values: "array[float]" = field(default_factory=lambda: array("d"))
     states: bytearray = field(default_factory=bytearray)
 
+    @cached_property
+    def extremes(self) -> tuple[float, ...]:
+        """The lowest and the highest score, if there is any."""
+        values: Sequence[float] = self.values
+        if ERRORED in self.states:
+            values = [v for v, state in zip(values, self.states, strict=True) if state != ERRORED]
+        return (min(values), max(values)) if values else ()
+
 
 class Texts(NamedTuple):
     input: Any

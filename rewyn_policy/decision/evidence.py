@@ -1,0 +1,182 @@
+"""Whether a suite's results can be believed at all. Any problem here is an error."""
+
+from collections.abc import Iterator
+from datetime import datetime, timedelta
+from math import fsum
+
+from rewyn_policy.decision.facts import Facts
+from rewyn_policy.decision.selection import Selection
+from rewyn_policy.decision.suite import AMOUNTS
+from rewyn_policy.decision.undecided import UndecidedError, unknown
+from rewyn_policy.policy.model import Terms
+from rewyn_policy.results import table
+from rewyn_policy.results.pool import content_fingerprint, same_execution
+from rewyn_policy.results.table import Origin, Results
+from rewyn_policy.results.trial import identifier
+from rewyn_policy.stats.numbers import less
+from rewyn_policy.times import format_duration, format_moment
+from rewyn_policy.wording import count, listing
+
+MAX_AGE_WHEN_SIGNING = timedelta(days=30)
+CLOCK_SKEW = timedelta(days=1)
+"""Wide, because several tools write local time with no zone."""
+
+
+def problems(facts: Facts, at: datetime, signing: bool) -> Iterator[UndecidedError]:
+    candidate = facts.candidate
+    results, terms = candidate.results, candidate.suite.terms
+    yield from _soundness(candidate)
+    yield from _size(candidate)
+    yield from _declared_metrics(facts)
+    yield from _age(results, terms, at, signing)
+    if terms.dataset and (found := {run.dataset for run in results.runs}) != {terms.dataset}:
+        named = listing(sorted(digest or "none" for digest in found))
+        problem = f"the policy requires the dataset {terms.dataset}, and the results name {named}"
+        yield UndecidedError(problem, "run the suite on that dataset")
+    subject, released = results.stated("subject"), facts.release.subjects
+    if subject and released and subject not in released:
+        problem = f"the results were measured on {subject}, not on {listing(released)}"
+        yield UndecidedError(problem, "evaluate the artifact that you are releasing")
+    if facts.baseline_suite:
+        for error in _soundness(Selection(facts.baseline_suite)):
+            error.problem = f"in the baseline, {error.problem}"
+            yield error
+        if _is_own_baseline(results, facts.baseline_suite.results, terms):
+            problem = "the baseline is the candidate's own run, or a copy or a replay of it"
+            yield UndecidedError(problem, "compare with a run of the earlier release")
+    if terms.baseline == "attested":
+        yield from _attested(facts)
+
+
+def _soundness(selection: Selection) -> Iterator[UndecidedError]:
+    results, terms = selection.results, selection.suite.terms
+    if results.incomplete:
+        yield UndecidedError(results.incomplete, "finish the run, or run it again")
+    if not results.trials:
+        if not selection.metrics:
+            yield UndecidedError("the results hold no cases", "check that the eval ran any")
+        return
+    errors, rate = selection.fact("errors").value, selection.fact("error_rate").value
+    if less(terms.max_error_rate, rate):
+        errored = selection.unscored()
+        allowed = f"{terms.max_error_rate * 100:g}%" if terms.max_error_rate else "none"
+        yield UndecidedError(
+            f"{errors:,.0f} of {count(results.trials, 'trial')} errored ({rate:.1%}), "
+            f"and the policy allows {allowed}",
+            "run them again, or set evidence.max_error_rate",
+            cases=errored,
+        )
+    elif table.SCORED not in results.columns.status:
+        yield UndecidedError("no trial was scored: all were skipped or errored", "run them")
+    if terms.deterministic and results.repeated:
+        yield from _disagreements(selection)
+
+
+def _disagreements(selection: Selection) -> Iterator[UndecidedError]:
+    for name in selection.suite.metrics:
+        try:
+            measure = selection.scores(name)
+        except UndecidedError as error:
+            yield error
+            continue
+        varying = [
+            case
+            for case, scores in zip(measure.cases, measure.scored, strict=True)
+            if scores and less(min(scores), max(scores))
+        ]
+        if cases := sorted(selection.ids(varying)):
+            problem = f'the suite is declared deterministic, but trials disagree on "{name}"'
+            hint = "remove `deterministic`, or make the run so"
+            yield UndecidedError(f"{problem} in {listing(cases)}", hint, cases=cases)
+
+
+def _size(selection: Selection) -> Iterator[UndecidedError]:
+    results, suite = selection.results, selection.suite
+    if suite.terms.min_cases > 1:
+        try:
+            cases = selection.fact("cases").value
+        except UndecidedError as error:
+            yield error
+        else:
+            if table.SKIPPED in results.columns.status:
+                ran = zip(results.columns.case, results.columns.status, strict=True)
+                cases = len({case for case, status in ran if status != table.SKIPPED})
+            if cases < suite.terms.min_cases:
+                problem = f"the policy needs {count(suite.terms.min_cases, 'case')}"
+                yield UndecidedError(f"{problem}, and {cases:,.0f} ran", "run the whole suite")
+
+
+def _declared_metrics(facts: Facts) -> Iterator[UndecidedError]:
+    selection, suite = facts.candidate, facts.candidate.suite
+    anywhere = {name for other in facts.release.suites.values() for name in other.columns.metrics}
+    for written, terms in suite.terms.metrics.items():
+        name = identifier(written)
+        if name in AMOUNTS or not selection.metrics:
+            continue
+        if suite.source(name) not in selection.metrics:
+            if terms.min_cases or suite.source(name) not in anywhere:  # they would bind nothing
+                yield unknown("metric", suite.source(name), selection.metrics)
+        elif terms.min_cases:
+            scored = len(suite.scored_cases(name)) if name in suite.metrics else 0
+            if scored < terms.min_cases:
+                problem = f'"{name}" was scored on {count(scored, "case")}'
+                hint = "find why the scorer left out the rest"
+                yield UndecidedError(f"{problem}, and the policy needs {terms.min_cases:,}", hint)
+
+
+def _age(results: Results, terms: Terms, at: datetime, signing: bool) -> Iterator[UndecidedError]:
+    limit = terms.max_age or (MAX_AGE_WHEN_SIGNING if signing else timedelta.max)
+    if limit == timedelta.max:
+        return
+    for origin in results.origins:
+        time = origin.run.time
+        if time is None and terms.max_age:
+            problem = f"{origin.name} does not say when it ran, and the policy sets max_age"
+            yield UndecidedError(problem, 'add a first line with its "time", or remove max_age')
+        elif time and at - time > limit:
+            yield UndecidedError(
+                f"{origin.name} ran {format_duration(at - time)} ago ({format_moment(time)}), "
+                f"and the limit{' for signing' * (not terms.max_age)} is {format_duration(limit)}",
+                "run it again, or change evidence.max_age",
+            )
+        elif time and time - at > CLOCK_SKEW:
+            problem = f"{origin.name} is dated {format_moment(time)}, which is in the future"
+            yield UndecidedError(problem, "check the clocks")
+
+
+def _is_own_baseline(results: Results, baseline: Results, terms: Terms) -> bool:
+    pairs = [(ours, theirs) for ours in results.origins for theirs in baseline.origins]
+    if results is baseline or any(same_execution(*pair) for pair in pairs):
+        return True
+    if results.stated("id") and baseline.stated("id"):
+        return False
+    times = [_times(results), _times(baseline)]
+    if any(a.files and a.target == b.target and _digests(a) == _digests(b) for a, b in pairs):
+        # Only a deterministic suite that records no times can give the same bytes twice.
+        return not terms.deterministic or bool(times[0] or results.stated("time"))
+    return (
+        times[0] is not None
+        and times[0] == times[1]
+        and content_fingerprint(results) == content_fingerprint(baseline)
+    )
+
+
+def _times(results: Results) -> float | None:
+    """The sum of the latencies, if they vary as measured ones do."""
+    known = list(filter((0.0).__lt__, results.columns.latency_ms))
+    return fsum(known) if known and known.count(known[0]) < len(known) else None
+
+
+def _digests(origin: Origin) -> set[str]:
+    return {file.digest for file in origin.files}
+
+
+def _attested(facts: Facts) -> Iterator[UndecidedError]:
+    hint = "give the earlier release's results, and its attestation with --baseline-attestation"
+    if facts.baseline_suite is None:
+        yield UndecidedError("the policy requires an attested baseline, and there is none", hint)
+        return
+    for origin in facts.baseline_suite.results.origins:
+        if not origin.files or not _digests(origin) <= facts.release.attested_files:
+            problem = f"the baseline {origin.name} is not the results of an attested release"
+            yield UndecidedError(problem, hint)

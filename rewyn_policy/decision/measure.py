@@ -1,0 +1,78 @@
+"""One quantity over some cases, with each errored score at both ends of what it might have been."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import compress
+from operator import ne, or_
+from typing import Self
+
+from rewyn_policy.decision.undecided import UndecidedError
+from rewyn_policy.stats.band import Range
+from rewyn_policy.stats.sample import Sample
+from rewyn_policy.wording import count, figure
+
+
+@dataclass(frozen=True)
+class Measure:
+    name: str
+    cases: Sequence[int]
+    low: Sample
+    high: Sample
+    """The very same object as `low` when nothing is unknown."""
+    unknown: bytes
+    """One byte a trial: 1 where the score is errored."""
+    range: Range | None
+    unbounded_errors: bool = False
+    """Some score is unknown and nothing bounds it, so `low` and `high` mean nothing."""
+
+    @property
+    def ends(self) -> tuple[Sample, ...]:
+        if self.unbounded_errors:
+            raise UndecidedError(
+                f'"{self.name}" is unknown or errored in {count(sum(self.unknown), "trial")}, '
+                "and it has no range to bound them",
+                f"rerun those, or declare evidence.metrics.{self.name}.range: [low, high]",
+            )
+        return (self.low,) if self.high is self.low else (self.low, self.high)
+
+    @cached_property
+    def doubtful(self) -> list[bool]:
+        """For each case, whether an error leaves its score in doubt."""
+        unknown = map(any, self.low.by_case(self.unknown))
+        return list(map(or_, unknown, map(ne, self.low.means, self.high.means)))
+
+    @cached_property
+    def scored(self) -> list[tuple[float, ...]]:
+        """Each case's known scores."""
+        flags = self.low.by_case(self.unknown)
+        return [
+            tuple(v for v, lost in zip(values, unknown, strict=True) if not lost)
+            if any(unknown)
+            else values
+            for values, unknown in zip(self.low.by_case(), flags, strict=True)
+        ]
+
+    @cached_property
+    def binary(self) -> bool:
+        return set(self.low.values) <= {0, 1} and self.range == (0, 1)
+
+    def subset(self, keep: Iterable[object]) -> Self:
+        keep = list(keep)
+        if all(keep):
+            return self
+        low = self.low.subset(keep)
+        high = low if self.high is self.low else self.high.subset(keep)
+        unknown = bytes(map(int, Sample(self.unknown, self.low.counts).subset(keep).values))
+        cases = list(compress(self.cases, keep))
+        unbounded_errors = self.unbounded_errors and any(unknown)
+        return type(self)(self.name, cases, low, high, unknown, self.range, unbounded_errors)
+
+    def describe(self, position: int) -> str:
+        """One case's score for a reader: `2/3` of its trials passed, or its mean."""
+        mean, trials = self.low.means[position], self.low.counts[position]
+        lost = self.high is not self.low and self.doubtful[position]
+        if lost and not self.scored[position]:
+            return "errored"
+        text = f"{round(mean * trials)}/{trials}" if self.binary else figure(mean)
+        return f"{text} (with errors)" if lost else text

@@ -1,0 +1,104 @@
+"""The cases responsible for a failed `require`, found without reading the expression's logic.
+
+Each fact is pushed up or down until the rule holds. That tells which way it was wrong, and the
+point at which the rule flips tells which cases are on the wrong side.
+"""
+
+import heapq
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from itertools import combinations, compress, islice, product
+from typing import Any
+
+from rewyn_policy.decision.expression import Expression
+from rewyn_policy.decision.facts import Facts
+from rewyn_policy.decision.measure import Measure
+from rewyn_policy.decision.selection import Fact
+from rewyn_policy.decision.undecided import UndecidedError
+from rewyn_policy.decision.verdict import MOST_CASES
+from rewyn_policy.results.table import take
+from rewyn_policy.stats.numbers import settle
+
+_FAR = 1e200
+_MOST_FACTS_PUSHED = 3
+_MOST_PUSHES = 500
+
+
+def responsible(
+    expression: Expression, values: Mapping[str, Any], named: Mapping[str, Fact], facts: Facts
+) -> tuple[dict[str, str], int]:
+    """What was seen of the worst cases, by id, and how many cases there are in all."""
+
+    def holds(changes: Mapping[str, float]) -> bool:
+        try:
+            return expression.holds({**values, **changes})
+        except UndecidedError:
+            return False
+
+    pushable = [path for path, fact in named.items() if fact.measure or fact.counted]
+    pushes = next(filter(holds, islice(_pushes(pushable), _MOST_PUSHES)), {})
+    ids = facts.candidate.results.ids
+    seen: dict[str, str] = {}
+    everyone: set[str] = set()
+    for path, pushed in pushes.items():
+        fact, too_low = named[path], pushed > values[path]
+        if fact.counted and not too_low:
+            counted = fact.counted()
+            seen = seen | counted | seen
+            everyone.update(counted)
+        elif measure := fact.measure:
+            scores = (measure.low if too_low else measure.high).means
+
+            def alone(value: float, path: str = path) -> bool:
+                return holds({**pushes, path: value})
+
+            wrong = _wrong_side(scores, values[path], too_low, alone, expression.numbers)
+            names = take(ids, take(measure.cases, wrong))
+            everyone.update(names)
+            seen = seen | _worst(measure, wrong, take(scores, wrong), names, too_low) | seen
+    return dict(islice(seen.items(), MOST_CASES)), len(everyone)
+
+
+def _pushes(paths: Sequence[str]) -> Iterable[dict[str, float]]:
+    """The fewest facts first. Zero and one are for rules such as `errors == 0`."""
+    for size in range(1, _MOST_FACTS_PUSHED + 1):
+        for chosen in combinations(paths, size):
+            for targets in product((_FAR, -_FAR, 0.0, 1.0), repeat=size):
+                yield dict(zip(chosen, targets, strict=True))
+
+
+def _wrong_side(
+    scores: Sequence[float],
+    failing: float,
+    too_low: bool,
+    holds: Callable[[float], bool],
+    thresholds: Iterable[float],
+) -> list[int]:
+    """The positions of the scores that fall short of where the rule starts to hold."""
+    best = max(scores) if too_low else min(scores)
+    if not holds(settle(best)):
+        return list(range(len(scores)))
+    between = [t for t in thresholds if min(best, failing) <= t <= max(best, failing)]
+    towards = 1e-11 if too_low else -1e-11
+    edge = next((t for t in between if holds(t + towards) and not holds(t - towards)), None)
+    if edge is None:
+        edge = float(best)
+        for _ in range(48):
+            middle = (edge + failing) / 2
+            edge, failing = (middle, failing) if holds(middle) else (edge, middle)
+    edge += -towards / 10 if holds(edge) else towards / 10
+    positions = range(len(scores))
+    wrong = list(compress(positions, map(edge.__gt__ if too_low else edge.__lt__, scores)))
+    # No one case breaks a total: then those that weigh most are the ones to look at.
+    return wrong or [p for p in positions if scores[p] != best]
+
+
+def _worst(
+    measure: Measure,
+    positions: Sequence[int],
+    scores: Sequence[float],
+    names: Sequence[str],
+    too_low: bool,
+) -> dict[str, str]:
+    badness = scores if too_low else [-score for score in scores]
+    worst = heapq.nsmallest(MOST_CASES, zip(badness, names, positions, strict=True))
+    return {name: measure.describe(position) for _, name, position in worst}

@@ -1,0 +1,38 @@
+"""`each`: CEL that must hold of every case."""
+
+import heapq
+from itertools import compress
+from operator import not_
+
+from rewyn_policy.decision.cases import ask
+from rewyn_policy.decision.facts import Facts
+from rewyn_policy.decision.rules.values import recorded, spelled
+from rewyn_policy.decision.verdict import MOST_CASES, Finding, Outcome
+from rewyn_policy.wording import count
+
+
+def evaluate(source: str, facts: Facts) -> Finding:
+    answers = ask(source, facts)
+    total, ids = len(answers.cases), facts.candidate.ids(answers.cases)
+    failing = list(compress(range(total), map(not_, answers.true)))
+    errored = set(answers.undecided)
+
+    def seen(position: int) -> str:
+        if answers.cases[position] in errored and "case.error" not in answers.columns:
+            return "errored"
+        values = {path.removeprefix("case."): c[position] for path, c in answers.columns.items()}
+        return spelled(values, source)
+
+    message = f"true of {'all ' * (total > 1)}{count(total, 'case')}"
+    if failing:
+        message = f"not true of {len(failing):,} of {count(total, 'case')}"
+    if answers.shared:
+        message += f", with {spelled(answers.shared, source)}"
+    shared = {path: recorded(value) for path, value in answers.shared.items()}
+    return Finding(
+        outcome=Outcome.FAIL if failing else Outcome.PASS,
+        message=message,
+        values={**shared, "cases_checked": total, "cases_failing": len(failing)},
+        seen={ids[p]: seen(p) for p in heapq.nsmallest(MOST_CASES, failing, ids.__getitem__)},
+        case_count=len(failing),
+    )

@@ -1,0 +1,55 @@
+"""`require`: CEL over the facts. It must hold whatever the errored scores would have been."""
+
+from typing import Any
+
+from rewyn_policy.decision.expression import Expression, admit, compiled, pointing_at
+from rewyn_policy.decision.facts import Facts
+from rewyn_policy.decision.rules.blame import responsible
+from rewyn_policy.decision.rules.values import recorded, spelled
+from rewyn_policy.decision.selection import COUNTS, Fact
+from rewyn_policy.decision.tokens import Reference
+from rewyn_policy.decision.verdict import Finding, Outcome
+
+
+def evaluate(source: str, facts: Facts) -> Finding:
+    expression = compiled(source)
+    named = {r.path: look_up(r, expression, facts) for r in expression.references}
+    scenarios = expression.scenarios({p: (f.value, *f.others) for p, f in named.items()})
+    failing = next((values for values in scenarios if not expression.holds(values)), None)
+    shown = {path: fact.value for path, fact in named.items()}
+    values = shown if failing is None else failing
+    message = spelled(values, source) or "it names no fact"
+    if values != shown:
+        message += " (counting errored or new cases against the release)"
+    notes = tuple(
+        f"{path} is as the tool reported it; there are no rows to recompute it from"
+        for path, fact in named.items()
+        if fact.reported
+    )
+    seen, total = ({}, 0) if failing is None else responsible(expression, failing, named, facts)
+    return Finding(
+        outcome=Outcome.PASS if failing is None else Outcome.FAIL,
+        message=message,
+        values={path: recorded(value) for path, value in values.items()},
+        seen=seen,
+        case_count=total,
+        notes=notes,
+    )
+
+
+def look_up(reference: Reference, expression: Expression, facts: Facts) -> Fact:
+    path = reference.path
+    with pointing_at(reference):
+        fact = facts.get(path)
+        value: Any = fact.value
+        if path.startswith("context.") and reference.compared_with == "text":
+            given = facts.release.context[path.removeprefix("context.")]
+            value = given if isinstance(given, str) else value
+        others = fact.others
+        if f"baseline.{path}" in expression.paths and path.rpartition(".")[2] not in COUNTS:
+            # Or a few easy new cases would hide a drop on the old ones.
+            shared = facts.shared[0]
+            if shared is not facts.candidate and isinstance(value, float):
+                alike = shared.fact(path)
+                others = tuple(sorted({*others, alike.value, *alike.others} - {value}))
+        return fact._replace(value=admit(reference, value), others=others)

@@ -1,0 +1,178 @@
+"""From a statistical test to a finding: errors, advice, the worst cases and the method used."""
+
+import heapq
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import compress
+from operator import not_, or_
+from typing import Any
+
+from rewyn_policy.decision.measure import Measure
+from rewyn_policy.decision.verdict import MOST_CASES, Finding, Outcome
+from rewyn_policy.results.table import take
+from rewyn_policy.stats import METHOD_VERSION
+from rewyn_policy.stats.band import Estimate
+from rewyn_policy.stats.confidence import Conclusion, Confidence
+from rewyn_policy.stats.numbers import less, settle
+from rewyn_policy.stats.paired import Comparison
+from rewyn_policy.stats.planning import size_needed
+from rewyn_policy.stats.sample import Sample
+from rewyn_policy.wording import count
+
+_OUTCOMES = {
+    Conclusion.PASS: Outcome.PASS,
+    Conclusion.REGRESSED: Outcome.FAIL,
+    Conclusion.INCONCLUSIVE: Outcome.INCONCLUSIVE,
+}
+_DUST = 5e-13
+
+
+@dataclass
+class Question(ABC):
+    """What both tests share. `sign` turns a ceiling into a floor, so higher is always better."""
+
+    measures: tuple[Measure, ...]
+    """The baseline's, if the test has one, and then the candidate's."""
+    limit: Any
+    sign: int
+    design: dict[str, Any]
+    confidence: Confidence
+
+    @property
+    def after(self) -> Measure:
+        return self.measures[-1]
+
+    @cached_property
+    def samples(self) -> list[Sample]:
+        """With each errored score at the end that is hardest on the candidate."""
+        worst, best = (0, -1) if self.sign > 0 else (-1, 0)
+        return [*(before.ends[best] for before in self.measures[:-1]), self.after.ends[worst]]
+
+    @cached_property
+    def result(self) -> Estimate | Comparison:
+        return self.measure(self.samples, self.design)
+
+    @property
+    @abstractmethod
+    def floor(self) -> float: ...
+
+    @abstractmethod
+    def measure(
+        self, samples: Sequence[Sample], design: dict[str, Any]
+    ) -> Estimate | Comparison: ...
+
+    @abstractmethod
+    def shortfalls(self) -> Sequence[float]:
+        """For each case, how far it is on the good side; below zero is on the wrong one."""
+
+    @abstractmethod
+    def describe(self, conclusion: Conclusion) -> tuple[str, dict[str, float]]: ...
+
+    def notes(self) -> Iterator[str]:
+        return iter(())
+
+    def finding(self, ids: Sequence[str]) -> Finding:
+        conclusion = self.result.conclude(self.floor, self.confidence)
+        notes, hides_failure = [], False
+        if conclusion is Conclusion.INCONCLUSIVE and self.has_errors:
+            if self._scored_trials_regress():
+                conclusion = Conclusion.REGRESSED
+                notes.append("the scored trials alone show this; errors only widen the bounds")
+            elif hides_failure := self._errors_could_hide_failure():
+                notes.append("the errored trials could be hiding a failure: run them again")
+        if conclusion is not Conclusion.REGRESSED:  # a real change would be taken for noise
+            notes += self.notes()
+        message, values = self.describe(conclusion)
+        if conclusion is Conclusion.INCONCLUSIVE:
+            message += f". {self._advice()}"
+        seen, total = ({}, 0) if conclusion is Conclusion.PASS else self._worst_cases(ids)
+        return Finding(
+            outcome=_OUTCOMES[conclusion],
+            message=message,
+            values={name: settle(value) for name, value in values.items()},
+            seen=seen,
+            case_count=total,
+            notes=tuple(notes),
+            method=self._method(),
+            hides_failure=hides_failure,
+        )
+
+    @property
+    def has_errors(self) -> bool:
+        return any(measure.high is not measure.low for measure in self.measures)
+
+    @property
+    def bounds(self) -> tuple[float, float]:
+        """In the metric's own direction."""
+        one, other = (self.sign * bound for bound in self.result.bounds(self.confidence))
+        return min(one, other), max(one, other)
+
+    def _among(self, keep: Sequence[object], samples: Sequence[Sample]) -> Estimate | Comparison:
+        clusters = self.design["clusters"]
+        kept = None if clusters is None else list(compress(clusters, keep))
+        return self.measure(samples, self.design | {"clusters": kept})
+
+    def _scored_trials_regress(self) -> bool:
+        """Errors add variance, which must not turn a clear regression into a doubt."""
+        keep = list(map(all, zip(*(measure.scored for measure in self.measures), strict=True)))
+        if not any(keep):
+            return False
+        result = self._among(keep, [Sample.of(compress(m.scored, keep)) for m in self.measures])
+        return result.conclude(self.floor, self.confidence) is Conclusion.REGRESSED
+
+    def _errors_could_hide_failure(self) -> bool:
+        """Whether the worst mean would fail with only the noise of the cases that had no error."""
+        doubtful = map(or_, self.measures[0].doubtful, self.after.doubtful)
+        keep = list(map(not_, doubtful))
+        least_noise = 0.0
+        if any(keep):
+            clean = self._among(keep, [sample.subset(keep) for sample in self.samples])
+            least_noise = (clean.bounds(self.confidence)[1] - clean.centre) * sum(keep) / len(keep)
+        worst, to_clear = self.result.centre, 0 if len(self.measures) > 1 else self.floor
+        return less(worst, self.floor) and less(worst + least_noise, to_clear)
+
+    def _advice(self) -> str:
+        def settles(factor: float) -> bool:
+            grown = self.result.grown(factor).conclude(self.floor, self.confidence)
+            return grown is not Conclusion.INCONCLUSIVE
+
+        cases, trials = self.after.low.cases, min(self.after.low.distinct_counts)
+        more_cases = size_needed(cases, settles)
+        if more_cases is None:
+            return "It lies so near the limit that no feasible run would settle it"
+        advice = f"about {count(more_cases - cases, 'more case')}"
+        by_rerun = not self.design["population"] and self.design["clusters"] is None
+        if by_rerun and (more_trials := size_needed(trials, settles)):
+            runs = " in both runs" * (len(self.measures) > 1)
+            advice = f"{count(more_trials - trials, 'more trial')} of each case{runs}, or {advice},"
+        return f"At this rate, {advice} would settle it"
+
+    def _worst_cases(self, ids: Sequence[str]) -> tuple[dict[str, str], int]:
+        shortfalls = self.shortfalls()
+        wrong = list(compress(range(len(shortfalls)), map((-_DUST).__gt__, shortfalls)))
+        names = take(ids, take(self.after.cases, wrong))
+        ranked = zip(map(settle, take(shortfalls, wrong)), names, wrong, strict=True)
+        return {
+            name: " -> ".join(measure.describe(position) for measure in self.measures)
+            for _, name, position in heapq.nsmallest(MOST_CASES, ranked)
+        }, len(wrong)
+
+    def _method(self) -> dict[str, Any]:
+        confidence, clusters = self.confidence, self.design["clusters"]
+        return {
+            "name": "padded-paired" if len(self.measures) > 1 else "effective-wilson",
+            "version": METHOD_VERSION,
+            "scope": "population" if self.design["population"] or clusters else "suite",
+            "deterministic": self.design["deterministic"],
+            "cases": self.after.low.cases,
+            "clusters": len(set(clusters)) if clusters else None,
+            "alpha": confidence.false_alarm_rate,
+            "beta": confidence.false_pass_rate,
+            "tests": confidence.tests,
+            "attempt": confidence.attempt,
+            "look": list(confidence.look) if confidence.look else None,
+            "block_quantile": round(confidence.to_block, 9),
+            "pass_quantile": round(confidence.to_pass, 9),
+        }

@@ -1,0 +1,33 @@
+"""Why a rule has no answer. `decide` turns one of these into that rule's `error` outcome."""
+
+from collections.abc import Iterable, Mapping
+
+from rewyn_policy.errors import EvidenceError
+from rewyn_policy.wording import suggestion
+
+
+class UndecidedError(EvidenceError):
+    def __init__(
+        self,
+        problem: str,
+        hint: str = "",
+        *,
+        cases: Iterable[str] = (),
+        name: str = "",
+        span: tuple[int, int] | None = None,
+    ) -> None:
+        """`name` is the part of a fact's path at fault, and `span` its place in an expression."""
+        super().__init__(problem)
+        self.problem, self.hint = problem, hint
+        self.cases = dict(cases) if isinstance(cases, Mapping) else dict.fromkeys(sorted(cases), "")
+        """The cases at fault, each with what was seen of it, if that adds anything."""
+        self.name, self.span = name, span
+        self.key: str | None = None
+        """The rule's key that holds the expression, where that is not its kind."""
+
+    def __str__(self) -> str:
+        return f"{self.problem}; {self.hint}" if self.hint else self.problem
+
+
+def unknown(kind: str, name: str, known: Iterable[str]) -> UndecidedError:
+    return UndecidedError(f'unknown {kind} "{name}"', suggestion(name, known), name=name)

@@ -1,0 +1,75 @@
+"""For programs, and for an audit record."""
+
+import json
+from typing import Any
+
+from rewyn_policy.decision.verdict import RuleResult
+from rewyn_policy.reports.report import Report
+from rewyn_policy.results.table import Results
+from rewyn_policy.times import format_moment
+
+
+def render(report: Report) -> str:
+    return dumps(document(report))
+
+
+def dumps(content: Any) -> str:
+    """In ASCII, and without `##[`, which a CI runner obeys anywhere in a line."""
+    text = json.dumps(content, indent=2, allow_nan=False)
+    return text.replace("##[", "#\\u0023[").replace("##vso[", "#\\u0023vso[") + "\n"
+
+
+def document(report: Report) -> dict[str, Any]:
+    content: dict[str, Any] = {"verdict": report.outcome, "rules": list(map(_rule, report.rules))}
+    if (verdict := report.verdict) is None:
+        return content | {"error": report.rules[0].message}
+    layers = [
+        {"name": layer.name, "version": layer.version, "digest": layer.digest}
+        for layer in verdict.policy.layers
+    ]
+    return content | {
+        "policy": layers[-1],
+        "layers": layers,
+        "results": {name: _evidence(r) for name, r in verdict.release.suites.items()},
+        "baselines": {name: _evidence(r) for name, r in verdict.release.baselines.items()},
+        "context": dict(verdict.release.context),
+        "notes": verdict.notes,
+        "decided_at": format_moment(verdict.decided_at),
+        **({"signed": dict(report.signed)} if report.signed else {}),
+    }
+
+
+def _rule(result: RuleResult) -> dict[str, Any]:
+    rule, waiver = result.rule, result.waiver
+    optional = {
+        "seen": {case: text for case, text in result.seen.items() if text},
+        "notes": result.notes,
+        "why": rule and rule.why,
+        "fix": rule and rule.fix,
+        "method": dict(result.method),
+        "waiver": waiver and dict(waiver) | {"until": format_moment(waiver.until)},
+        "diagnostic": result.diagnostic,
+    }
+    return {
+        "policy": result.policy,
+        "id": result.id,
+        "outcome": result.outcome,
+        "blocks": result.blocks,
+        "message": result.message,
+        "values": dict(result.values),
+        "cases": result.cases,
+        "case_count": result.case_count,
+        "file": result.location.file,
+        "line": result.location.line,
+        **{key: value for key, value in optional.items() if value},
+    }
+
+
+def _evidence(results: Results) -> dict[str, Any]:
+    return {
+        "cases": len(results.ids),
+        "trials": results.trials,
+        "attempt": results.attempt,
+        "model": results.stated("model"),
+        "files": [file._asdict() for origin in results.origins for file in origin.files],
+    }

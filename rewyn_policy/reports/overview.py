@@ -1,0 +1,248 @@
+"""One suite's results for a reader: the facts, and what they leave unsaid."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import compress
+from operator import ne, sub
+from typing import Any, NamedTuple
+
+from rewyn_policy.decision.facts import Facts, nested, scored_mean
+from rewyn_policy.decision.measure import Measure
+from rewyn_policy.decision.release import Release
+from rewyn_policy.decision.selection import AMOUNT_FACTS, SUMMARIES
+from rewyn_policy.decision.suite import AMOUNTS
+from rewyn_policy.decision.undecided import UndecidedError
+from rewyn_policy.policy.load import Layer
+from rewyn_policy.policy.model import Evidence
+from rewyn_policy.results import table
+from rewyn_policy.results.run import Reported
+from rewyn_policy.results.table import Results, take
+from rewyn_policy.stats.confidence import Confidence
+from rewyn_policy.stats.numbers import settle
+from rewyn_policy.stats.paired import compare
+from rewyn_policy.stats.planning import noise_between, noise_within
+from rewyn_policy.stats.sample import Sample
+from rewyn_policy.wording import count, listing, round_up
+
+MOST_TAGS = 200
+MOST_TAG_METRICS = 12
+
+_STATUSES = {
+    "application_errors": table.APPLICATION_ERROR,
+    "scorer_errors": table.SCORER_ERROR,
+    "unchecked": table.UNCHECKED,
+    "skipped": table.SKIPPED,
+}
+
+
+class Resolution(NamedTuple):
+    """What a statistical rule on one quantity can tell, if it is the layer's only one."""
+
+    detectable_drop: float
+    steady_margin: float
+
+
+@dataclass(frozen=True)
+class Overview:
+    suite: str
+    facts: Facts
+
+    @property
+    def results(self) -> Results:
+        return self.facts.candidate.results
+
+    @cached_property
+    def values(self) -> dict[str, Any]:
+        """Every fact that exists, by path, and each metric's `scored_mean`."""
+        values = self.facts.existing()
+        sides = {"": self.facts.candidate}
+        with suppress(UndecidedError):
+            sides["baseline."] = self.facts.shared[1]
+        for prefix, selection in sides.items():
+            for name in selection.metrics:
+                with suppress(UndecidedError):
+                    if name not in selection.suite.metrics:
+                        values[f"{prefix}metrics.{name}.reported"] = True
+                    elif (mean := scored_mean(selection.scores(name))) is not None:
+                        values[f"{prefix}metrics.{name}.scored_mean"] = mean
+        return values
+
+    @property
+    def quantities(self) -> list[str]:
+        """What a statistical rule may name."""
+        return ["pass_rate", *self.facts.candidate.suite.metrics, *AMOUNTS]
+
+    @cached_property
+    def pass_band(self) -> tuple[float, float] | None:
+        with suppress(UndecidedError):
+            passes = self.facts.candidate.passes
+            return self.facts.candidate.band(passes, passes.low)
+        return None
+
+    @property
+    def statuses(self) -> dict[str, int]:
+        return {name: self.results.columns.status.count(code) for name, code in _STATUSES.items()}
+
+    @cached_property
+    def partial_amounts(self) -> dict[str, dict[str, float]]:
+        """Where some trials have no cost or latency: the figures of the others."""
+        found = {}
+        for name in AMOUNTS:
+            with suppress(UndecidedError):
+                if (measure := self.facts.candidate.amounts(name)).unbounded_errors:
+                    known = Sample.of(filter(None, measure.scored))
+                    found[name] = {fact: settle(SUMMARIES[fact](known)) for fact in AMOUNT_FACTS}
+        return found
+
+    @cached_property
+    def tags(self) -> dict[str, dict[str, float]]:
+        """The largest tags, with the facts that a rule on each would see."""
+        tagged = self.results.tagged
+        means = [f"metrics.{name}.mean" for name in self.facts.candidate.suite.metrics]
+        paths = ["cases", "pass_rate", "baseline.pass_rate", *means[:MOST_TAG_METRICS]]
+        largest = sorted(tagged, key=lambda tag: (-len(tagged[tag]), tag))[:MOST_TAGS]
+        return {tag: self.facts.tagged(tag).existing(paths) for tag in largest}
+
+    @cached_property
+    def resolution(self) -> dict[str, Resolution]:
+        found = {}
+        for name in self.quantities:
+            with suppress(UndecidedError):
+                found[name] = resolution(self.facts, name)
+        return found
+
+    @cached_property
+    def flaky(self) -> dict[str, str]:
+        return self._counted("flaky") if self.results.repeated else {}
+
+    def _counted(self, path: str) -> dict[str, str]:
+        with suppress(UndecidedError):
+            return (self.facts.peek(path).counted or dict)()
+        return {}
+
+    @cached_property
+    def changes(self) -> dict[str, dict[str, str]]:
+        """Cases by what became of them since the baseline, each with what was seen."""
+        if (pairing := self.facts.pairing) is None or not pairing.baseline.trials:
+            return {}
+        changes = {
+            "regressed": self._counted("newly_failing"),
+            "fixed": self._counted("newly_passing"),
+            "new": dict.fromkeys(pairing.added, ""),
+            "missing": dict.fromkeys(pairing.removed, ""),
+            "altered": dict.fromkeys(pairing.altered, ""),
+        }
+        if "newly_failing" not in self.values:  # no pass marks: say which scores moved
+            del changes["regressed"], changes["fixed"]
+            for name in self.facts.candidate.suite.metrics[:MOST_TAG_METRICS]:
+                with suppress(UndecidedError):
+                    changes |= self._moves(name)
+        return changes
+
+    def _moves(self, name: str) -> dict[str, dict[str, str]]:
+        before, after = self.facts.paired(name)
+        moves = list(map(sub, after.low.means, before.low.means))
+        moved = list(compress(range(len(moves)), map(ne, after.low.means, before.low.means)))
+        ids = take(self.results.ids, take(after.cases, moved))
+        ranked = sorted(zip(take(moves, moved), ids, moved, strict=True))
+
+        def described(cases: Iterator[tuple[float, str, int]]) -> dict[str, str]:
+            return {case: f"{before.describe(p)} -> {after.describe(p)}" for _, case, p in cases}
+
+        return {
+            f"{name} fell": described(move for move in ranked if move[0] < 0),
+            f"{name} rose": described(move for move in reversed(ranked) if move[0] > 0),
+        }
+
+    @cached_property
+    def notes(self) -> list[str]:
+        """Whatever would make a rule on these results an error, and where the tool differs."""
+        candidate, pairing = self.facts.candidate, self.facts.pairing
+        notes = [self.results.incomplete] if self.results.incomplete else []
+        if not self.results.trials:
+            aggregates = "only the tool's aggregates are here; they can meet exact rules only"
+            notes.append(aggregates if candidate.metrics else "the results hold no cases")
+        for name in self.quantities if self.results.trials else ():
+            try:
+                _ = candidate.quantity(name).ends
+            except UndecidedError as error:
+                if name not in AMOUNTS or name in self.partial_amounts:
+                    notes.append(f"no {name}: {error}" if name == "pass_rate" else str(error))
+        if pairing and pairing.baseline.incomplete:
+            notes.append(f"in the baseline, {pairing.baseline.incomplete}")
+        if pairing and pairing.rescored:
+            notes.append(
+                f"the baseline was scored by another version of {listing(pairing.rescored)}"
+            )
+        if self.results.trials and len(self.results.origins) == 1:
+            for path, reported in self.results.runs[0].reported.items():
+                notes += filter(None, [self._difference(path, reported)])
+        return notes
+
+    def _difference(self, path: str, reported: Reported) -> str | None:
+        ours = self.values.get(path)
+        if not isinstance(ours, float) or abs(ours - reported.value) <= 1e-9 * max(1, abs(ours)):
+            return None
+        prefix = path.rpartition(".")[0] + "." if path.startswith("metrics.") else ""
+        digits = 3 if f"{ours:.3g}" != f"{reported.value:.3g}" else 6
+        over = f" over {reported.over:,} scored" if reported.over is not None else ""
+        parts = [
+            f"{self.results.stated('tool') or 'The tool'} reports {reported.value:.{digits}g}{over}"
+        ]
+        if errors := self.values.get(f"{prefix}errors"):
+            noun = count(errors, "trial") if self.results.repeated else f"{errors:,.0f}"
+            parts.append(f"{noun} errored")
+        parts += filter(None, [reported.why])
+        parts.append(f"{ours:.{digits}g} over {self.values[f'{prefix}cases']:,.0f}")
+        return f"{path}: {'; '.join(parts)}"
+
+    def document(self) -> dict[str, Any]:
+        """The facts, with the rest under `about`, where no rule can take it for a fact."""
+        about = {
+            "suite": self.suite,
+            "formats": sorted({origin.format for origin in self.results.origins}),
+            "dataset": self.results.stated("dataset"),
+            "incomplete": self.results.incomplete,
+            "trials": self.statuses,
+            "errored": self.facts.candidate.unscored(),
+            "flaky": self.flaky,
+            "tags": {tag: nested(values) for tag, values in self.tags.items()},
+            "resolution": {name: found._asdict() for name, found in self.resolution.items()},
+            "changes": {kind: list(cases) for kind, cases in self.changes.items()},
+            "known_only": self.partial_amounts,
+            "notes": self.notes,
+        }
+        return nested(self.values) | {"about": about}
+
+
+def overviews(release: Release, layer: Layer | None = None) -> list[Overview]:
+    """One for each suite, as `layer` reads it."""
+    evidence, mapped = (layer.content.evidence, layer.mapped) if layer else (Evidence(), {})
+    return [
+        Overview(name, Facts.of(release, name, evidence.terms_for(name), mapped))
+        for name in release.suites
+    ]
+
+
+def resolution(facts: Facts, name: str, tests: int = 1) -> Resolution:
+    """From the two runs' noise if there is a baseline to pair with, else from the one run's."""
+    confidence = Confidence(tests=tests)
+    before: Measure | None = None
+    after = facts.candidate.quantity(name)
+    with suppress(UndecidedError):
+        before, after = facts.paired(name)
+    sample, design = after.ends[0], facts.candidate.design(after)
+    if design["deterministic"]:
+        return Resolution(0.0, 0.0)
+    if before:
+        noise = noise_between(compare(before.low, sample, after.range, **design), sample)
+    else:
+        units = len(set(design["clusters"] or ())) or (
+            sample.cases if design["population"] else None
+        )
+        noise = noise_within(sample, after.range, units)
+    return Resolution(
+        round_up(noise.detectable_drop(0, confidence)), round_up(noise.steady_margin(confidence))
+    )

@@ -1,0 +1,188 @@
+"""An overview for a terminal, under the names that rules use."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import islice
+from typing import Any
+
+from rewyn_policy.decision.selection import AMOUNT_FACTS
+from rewyn_policy.decision.suite import AMOUNTS
+from rewyn_policy.reports.layout import pairs, table, wrap
+from rewyn_policy.reports.overview import Overview
+from rewyn_policy.reports.report import CASES_SHOWN
+from rewyn_policy.times import format_moment
+from rewyn_policy.wording import count, figure
+
+_ROWS_SHOWN = 40
+_TAGS_SHOWN = 15
+
+
+def render(overview: Overview) -> str:
+    sections = [
+        _heading(overview),
+        _metrics(overview),
+        _amounts(overview),
+        _repeats(overview),
+        _tags(overview),
+        _comparison(overview),
+        _cases("errored", overview.facts.candidate.unscored()),
+        _cases("flaky", overview.flaky),
+        *(_cases(kind, cases) for kind, cases in overview.changes.items()),
+        _resolution(overview),
+        (line for note in overview.notes[:_ROWS_SHOWN] for line in wrap(note, "note: ")),
+    ]
+    return "\n\n".join(filter(None, map("\n".join, sections))) + "\n"
+
+
+def render_trend(overviews: Sequence[Overview]) -> str:
+    paths = dict.fromkeys(path for overview in overviews for path in headline_paths(overview))
+    header = ["run", *(path.removeprefix("metrics.").removesuffix(".mean") for path in paths)]
+    rows = [[o.suite, *(_cell(o.values.get(path)) for path in paths)] for o in overviews]
+    return "\n".join(table([header, *rows])) + "\n"
+
+
+def headline_paths(overview: Overview) -> list[str]:
+    means = (f"metrics.{name}.mean" for name in overview.facts.candidate.metrics)
+    paths = ["pass_rate", *means, *(f"{name}.mean" for name in AMOUNTS)]
+    return [path for path in paths if path in overview.values]
+
+
+def _cell(value: Any) -> str:
+    return "" if value is None else figure(value)
+
+
+def _table(
+    header: Sequence[str], rows: Sequence[Sequence[str]], most: int = _ROWS_SHOWN
+) -> list[str]:
+    more = [f"and {len(rows) - most:,} more; see --format json"] * (len(rows) > most)
+    return [*table([header, *rows[:most]]), *more] if rows else []
+
+
+def _heading(overview: Overview) -> Iterator[str]:
+    results = overview.results
+    time = results.stated("time")
+    names = ", ".join(origin.name for origin in results.origins[:3])
+    about = [results.stated("tool"), results.stated("model"), time and format_moment(time)]
+    yield from wrap(f"{overview.suite}: {', '.join(filter(None, [names, *about]))}", rest="  ")
+    if results.trials:
+        kinds = [f"{k.replace('_', ' ')} {n:,}" for k, n in overview.statuses.items() if n]
+        counts = ", ".join(
+            f"{name} {_cell(overview.values[name])}" for name in ("cases", "trials", "errors")
+        )
+        yield from wrap(counts + (f" ({', '.join(kinds)})" if kinds else ""), rest="  ")
+    if dataset := results.stated("dataset"):
+        yield from wrap(f"dataset {dataset}")
+
+
+def _metrics(overview: Overview) -> list[str]:
+    values, rows = overview.values, []
+    facts = ("mean", "lower", "upper", "pass_rate", "cases", "errors")
+    if "pass_rate" in values:
+        rows.append(
+            [
+                "pass_rate",
+                *map(_cell, (values["pass_rate"], *(overview.pass_band or [None] * 2))),
+                "",
+                "",
+                "",
+            ]
+        )
+    for name in overview.facts.candidate.metrics:
+        prefix = f"metrics.{name}"
+        cells = [_cell(values.get(f"{prefix}.{fact}")) for fact in facts]
+        if f"{prefix}.reported" in values:
+            cells[1] = "reported"
+        elif not cells[0] and f"{prefix}.scored_mean" in values:
+            cells[0] = f"({_cell(values[f'{prefix}.scored_mean'])})"
+        rows.append([prefix, *cells])
+    lines = _table(["", *facts], rows)
+    if overview.results.trials and lines:
+        design = overview.facts.candidate.suite.terms.scope == "population"
+        single = min(overview.results.counts) == 1
+        scope = "other cases like these" if design or single else "reruns of these cases"
+        lines.append(f"lower and upper: the 95% variance band, over {scope}")
+    return lines
+
+
+def _amounts(overview: Overview) -> list[str]:
+    rows = [
+        [name, *(_cell(overview.values[f"{name}.{fact}"]) for fact in AMOUNT_FACTS)]
+        for name in AMOUNTS
+        if f"{name}.mean" in overview.values
+    ]
+    rows += [
+        [f"{name} (where known)", *map(_cell, known.values())]
+        for name, known in overview.partial_amounts.items()
+    ]
+    return _table(["", *AMOUNT_FACTS], rows)
+
+
+def _repeats(overview: Overview) -> list[str]:
+    values, rows = overview.values, []
+    tries = [
+        path.rpartition("_")[2]
+        for path in overview.facts.candidate.paths()
+        if path.startswith("pass_at_")
+    ]
+    prefixes = (
+        [""]
+        if "pass_rate" in values
+        else [f"metrics.{name}." for name in overview.facts.candidate.metrics]
+    )
+    for fact in (f"{prefix}pass_{kind}_" for prefix in prefixes for kind in ("at", "hat")):
+        if f"{fact}1" in values:
+            rows.append([f"{fact}K", *(_cell(values.get(fact + k)) for k in tries)])
+    return _table(["", *(f"K={k}" for k in tries)], rows)
+
+
+def _tags(overview: Overview) -> list[str]:
+    paths = list(dict.fromkeys(path for values in overview.tags.values() for path in values))
+    header = [
+        path.removeprefix("metrics.").removesuffix(".mean").removesuffix(".pass_rate")
+        for path in paths
+    ]
+    rows = [[tag, *(_cell(values.get(p)) for p in paths)] for tag, values in overview.tags.items()]
+    return _table(["tag", *header], rows, _TAGS_SHOWN)
+
+
+def _comparison(overview: Overview) -> list[str]:
+    paths = [path for path in headline_paths(overview) if f"baseline.{path}" in overview.values]
+    if not paths:
+        return []
+    shared, rows = overview.facts.shared[0], []
+    for path in paths:
+        before = overview.values[f"baseline.{path}"]
+        after = (
+            overview.facts.among(shared.cases).existing([path]).get(path)
+            if shared is not overview.facts.candidate
+            else overview.values[path]
+        )
+        if after is not None:
+            change = round(after - before, 12)
+            rows.append([path, _cell(before), _cell(after), "+" * (change > 0) + _cell(change)])
+    title = f"on {count(len(shared.cases), 'shared case')}" if shared.cases else ""
+    return _table([title, "baseline", "now", "change"], rows)
+
+
+def _cases(kind: str, cases: Mapping[str, str]) -> Iterator[str]:
+    if cases:
+        yield f"{kind}{', not compared' * (kind == 'new')} ({len(cases):,}):"
+        yield from pairs(list(islice(cases.items(), CASES_SHOWN)), "  ")
+        yield from [f"  and {len(cases) - CASES_SHOWN:,} more"] * (len(cases) > CASES_SHOWN)
+
+
+def _resolution(overview: Overview) -> list[str]:
+    rows = [[name, *map(_cell, found)] for name, found in overview.resolution.items()]
+    if not rows:
+        return []
+    legend = (
+        "The smallest drop (or rise) that is caught 80% of the time, and the margin at which an "
+        "unchanged system passes 99% of the time."
+    )
+    if not overview.changes and min(overview.results.counts) == 1:
+        legend += (
+            " One trial shows no rerun noise, so these are cautious; --baseline sharpens them."
+        )
+    return [
+        *_table(["what this suite resolves", "smallest drop", "steady margin"], rows),
+        *wrap(legend),
+    ]

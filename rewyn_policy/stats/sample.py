@@ -1,0 +1,101 @@
+"""The scores of some cases, each with one or more trials."""
+
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import chain, compress, islice, repeat
+from math import fsum
+from operator import mul, sub, truediv
+from typing import Self
+
+from rewyn_policy.stats.numbers import mean
+
+Clusters = Sequence[Hashable]
+"""A label for each case. Cases with the same label are not independent."""
+
+
+@dataclass(frozen=True)
+class Sample:
+    values: Sequence[float]
+    """Every trial of the first case, then every trial of the second, and so on."""
+    counts: Sequence[int]
+    """How many trials each case has."""
+
+    @classmethod
+    def of(cls, cases: Iterable[Sequence[float]]) -> Self:
+        groups = list(cases)
+        return cls(list(chain.from_iterable(groups)), list(map(len, groups)))
+
+    @property
+    def cases(self) -> int:
+        return len(self.counts)
+
+    @property
+    def repeated(self) -> bool:
+        return len(self.values) > len(self.counts)
+
+    @cached_property
+    def distinct_counts(self) -> set[int]:
+        return set(self.counts) if self.repeated else {1}
+
+    def by_case(self, values: Iterable[float] | None = None) -> Iterator[tuple[float, ...]]:
+        """Each case's trials; or `values`, one a trial, grouped the same way."""
+        flat = iter(self.values if values is None else values)
+        if len(self.distinct_counts) == 1:
+            return zip(*[flat] * max(self.distinct_counts), strict=True)
+        return map(tuple, map(islice, repeat(flat), self.counts))
+
+    def subset(self, keep: Iterable[object]) -> Self:
+        """The cases for which `keep` is true."""
+        return self.of(compress(self.by_case(), keep))
+
+    @cached_property
+    def means(self) -> Sequence[float]:
+        if not self.repeated:
+            return self.values
+        return list(map(truediv, map(fsum, self.by_case()), self.counts))
+
+    @cached_property
+    def mean(self) -> float:
+        """Every case weighs the same, however many trials it has."""
+        return mean(self.means)
+
+    @cached_property
+    def ordered_means(self) -> Sequence[float]:
+        return sorted(self.means)
+
+    @cached_property
+    def scatter(self) -> Sequence[float]:
+        """Each case's sum of squared deviations from its own mean."""
+        if not self.repeated:
+            return [0.0] * self.cases
+        squares = map(fsum, self.by_case(map(mul, self.values, self.values)))
+        explained = map(mul, map(mul, self.means, self.means), self.counts)
+        return list(map(abs, map(sub, squares, explained)))  # rounding can dip below zero
+
+    @cached_property
+    def mean_variances(self) -> Sequence[float]:
+        """The variance of each case's mean over reruns. Zero where one trial cannot tell."""
+        divisor = {count: max(count * (count - 1), 1) for count in self.distinct_counts}
+        return list(map(truediv, self.scatter, map(divisor.__getitem__, self.counts)))
+
+    @cached_property
+    def trial_weight(self) -> float:
+        """The mean, over cases, of one over the number of trials."""
+        if len(self.distinct_counts) == 1:
+            return 1 / max(self.distinct_counts)
+        return mean([1 / count for count in self.counts])
+
+
+def sum_of_squares(values: Sequence[float]) -> float:
+    return fsum(map(mul, values, values))
+
+
+def cluster_totals(values: Sequence[float], clusters: Clusters | None) -> Sequence[float]:
+    if clusters is None:
+        return values
+    members: dict[Hashable, list[float]] = defaultdict(list)
+    for cluster, value in zip(clusters, values, strict=True):
+        members[cluster].append(value)
+    return list(map(fsum, members.values()))
