@@ -25,7 +25,7 @@ def _nonzero(divisor: float) -> float:
 NONZERO = cel.FunctionDecl(
     "nonzero",
     [
-        cel.Overload(f"nonzero_{kind.name()}", cel.Type.DOUBLE, [kind], impl=_nonzero)
+        cel.Overload(f"nonzero_{kind.name()}", cel.Type.DYN, [kind], impl=_nonzero)
         for kind in (cel.Type.DOUBLE, cel.Type.INT)
     ],
 )
@@ -38,10 +38,12 @@ def rewrite(source: str, tokens: Sequence[Token]) -> str:
         if token.text == "/" and index + 1 < len(tokens):
             end = tokens[_operand_end(tokens, index + 1)].end
             insertions += [(token.end, "nonzero("), (end, ")")]
-        elif token.text.isdigit() and _in_double_arithmetic(tokens, index):
-            insertions.append((token.end, ".0"))
+        elif token.kind == "number":
+            # `dyn` lets the type checker compare a double with an integer, as evaluation does.
+            double = token.text.isdigit() and _in_double_arithmetic(tokens, index)
+            insertions += [(token.start, "dyn("), (token.end, ".0)" if double else ")")]
     pieces, position = [], 0
-    for at, text in sorted(insertions, key=lambda insertion: (insertion[0], insertion[1] != ".0")):
+    for at, text in sorted(insertions, key=lambda insertion: (insertion[0], insertion[1] != ".0)")):
         pieces += [source[position:at], text]
         position = at
     return "".join([*pieces, source[position:]])

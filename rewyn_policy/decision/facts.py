@@ -1,10 +1,10 @@
 """The facts that a rule can name: a selection's figures, its baseline's, and the release's own."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import compress
 from operator import and_, gt
 from typing import Any, Self
@@ -117,6 +117,19 @@ class Facts:
             self.compared(on_passes=True)
         return self.peek(path) if head in _OWN else self._figure(path)
 
+    def alike(self, path: str, fact: Fact, named: Container[str]) -> Fact:
+        """A figure that is set against the baseline's must also hold on the shared cases alone.
+
+        Or a few easy new cases would hide a drop on the old ones.
+        """
+        compared = f"baseline.{path}" in named and fact.measure is not None
+        if not compared or self.shared[0] is self.candidate:
+            return fact
+        shared = self.shared[0].fact(path)
+        return spanning(
+            fact.value, *fact.others, shared.value, *shared.others, measure=fact.measure
+        )
+
     def _figure(self, path: str) -> Fact:
         try:
             return _covered(self.candidate, path)
@@ -160,19 +173,16 @@ class Facts:
                 return list(map(gt, one.values, other.values))
             return list(map(and_, map((1.0).__eq__, one.means), map((1.0).__gt__, other.means)))
 
-        seen = flipped(passing.low, not_passing.low)
-
-        def counted() -> dict[str, str]:
+        def described(flips: list[bool]) -> dict[str, str]:
             ids = ours.ids(after.cases)
-            positions = sorted(compress(range(len(seen)), seen), key=ids.__getitem__)
+            positions = sorted(compress(range(len(flips)), flips), key=ids.__getitem__)
             return {ids[p]: f"{before.describe(p)} -> {after.describe(p)}" for p in positions}
 
-        if before.high is before.low and after.high is after.low:
-            return spanning(sum(seen), counted=counted)
-        fewest, most = (
-            flipped(passing.low, not_passing.high),
-            flipped(passing.high, not_passing.low),
-        )
+        seen = fewest = most = flipped(passing.low, not_passing.low)
+        if len(before.ends) + len(after.ends) > 2:
+            fewest = flipped(passing.low, not_passing.high)
+            most = flipped(passing.high, not_passing.low)
+        counted = partial(described, seen if any(seen) else most)
         return spanning(sum(seen), sum(fewest), sum(most), counted=counted)
 
     def _sbom(self, name: str) -> Fact:

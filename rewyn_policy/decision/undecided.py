@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 
+from rewyn_policy.documents import Location
 from rewyn_policy.errors import EvidenceError
 from rewyn_policy.wording import suggestion
 
@@ -24,6 +25,8 @@ class UndecidedError(EvidenceError):
         self.name, self.span = name, span
         self.key: str | None = None
         """The rule's key that holds the expression, where that is not its kind."""
+        self.location: Location | None = None
+        """The place at fault, where that is not in the policy file."""
 
     def __str__(self) -> str:
         return f"{self.problem}; {self.hint}" if self.hint else self.problem

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field, replace
 
 from rewyn_policy.wording import printable
 
-_SHOWN_BEFORE, _SHOWN_AFTER = 40, 60
+_SHOWN_BEFORE, _SHOWN_AFTER = 60, 60
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,8 @@ class Location:
 
     def explain(self, problem: str, hint: str = "") -> str:
         """`file:line: problem`, the line itself, and carets under this place."""
-        before = self.text[self.start - self.column + 1 : self.start].lstrip()[-_SHOWN_BEFORE:]
+        before = self.text[self.start - self.column + 1 : self.start].lstrip()
+        before = before if len(before) <= _SHOWN_BEFORE else "..." + before[-_SHOWN_BEFORE // 2 :]
         rest = self.text[self.start : self.start + _SHOWN_AFTER].partition("\n")[0]
         carets = "^" * max(1, len(printable(rest[: self.end - self.start])))
         indent = " " * len(printable(before))

@@ -6,7 +6,7 @@ from rewyn_policy.decision.expression import Expression, admit, compiled, pointi
 from rewyn_policy.decision.facts import Facts
 from rewyn_policy.decision.rules.blame import responsible
 from rewyn_policy.decision.rules.values import recorded, spelled
-from rewyn_policy.decision.selection import COUNTS, Fact
+from rewyn_policy.decision.selection import Fact
 from rewyn_policy.decision.tokens import Reference
 from rewyn_policy.decision.verdict import Finding, Outcome
 
@@ -45,11 +45,4 @@ def look_up(reference: Reference, expression: Expression, facts: Facts) -> Fact:
         if path.startswith("context.") and reference.compared_with == "text":
             given = facts.release.context[path.removeprefix("context.")]
             value = given if isinstance(given, str) else value
-        others = fact.others
-        if f"baseline.{path}" in expression.paths and path.rpartition(".")[2] not in COUNTS:
-            # Or a few easy new cases would hide a drop on the old ones.
-            shared = facts.shared[0]
-            if shared is not facts.candidate and isinstance(value, float):
-                alike = shared.fact(path)
-                others = tuple(sorted({*others, alike.value, *alike.others} - {value}))
-        return fact._replace(value=admit(reference, value), others=others)
+        return facts.alike(path, fact, expression.paths)._replace(value=admit(reference, value))

@@ -11,7 +11,7 @@ from rewyn_policy.stats.numbers import less, settle
 from rewyn_policy.stats.paired import Comparison, compare
 from rewyn_policy.stats.planning import noise_between
 from rewyn_policy.stats.sample import Sample
-from rewyn_policy.wording import figure, round_up
+from rewyn_policy.wording import figure, round_up, signed
 
 
 class Change(Question):
@@ -36,7 +36,7 @@ class Change(Question):
         before, after = (sample.mean for sample in self.samples)
         change, (lower, upper) = settle(after - before), self.bounds
         moved = f"{'rose' if change > 0 else 'fell'} by {figure(abs(change))}"
-        noise = "" if lower == upper else f"; bounds {_signed(lower)} to {_signed(upper)}"
+        noise = "" if lower == upper else f"; bounds {signed(lower)} to {signed(upper)}"
         allowed = f"{self.limit} ({figure(self.margin)})" if self.limit.relative else self.limit
         harm = "drop" if self.sign > 0 else "rise"
         claim = {
@@ -61,7 +61,3 @@ class Change(Question):
                 f"a margin of {self.limit} is finer than this suite resolves: an unchanged system "
                 f"needs {advised} to pass 99% of the time. Add trials or cases, or widen it"
             )
-
-
-def _signed(value: float) -> str:
-    return f"+{figure(value)}" if value > 0 else figure(value)

@@ -1,0 +1,129 @@
+"""One layer's findings. Nothing here reads another layer, so no child can weaken its parent."""
+
+from collections.abc import Callable, Iterator
+from datetime import datetime
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from rewyn_policy.decision import evidence
+from rewyn_policy.decision.cases import where
+from rewyn_policy.decision.facts import Facts
+from rewyn_policy.decision.release import Release
+from rewyn_policy.decision.rules import each, require, statistical
+from rewyn_policy.decision.rules.findings import merged, undecided
+from rewyn_policy.decision.undecided import UndecidedError
+from rewyn_policy.decision.verdict import Finding, RuleResult
+from rewyn_policy.policy.load import Layer
+from rewyn_policy.policy.model import EVIDENCE_ID, Rule, Terms
+from rewyn_policy.results.suites import DEFAULT_SUITE
+from rewyn_policy.wording import suggestion
+
+if TYPE_CHECKING:
+    from rewyn_policy.decision.rules.rego.batch import Batch
+
+
+T = TypeVar("T")
+
+
+class LayerDecision:
+    def __init__(self, layer: Layer, release: Release, rego: "Batch | None") -> None:
+        self.layer, self._release, self._rego = layer, release, rego
+        self._facts = {
+            suite: Facts.of(release, suite, terms_for(layer, release, suite), layer.mapped)
+            for suite in sorted(release.suites)
+        }
+        self._tests = sum(len(self._suites(rule)) for rule in layer.rules if rule.statistical)
+        # Queued now, so that one evaluation serves the Rego rules of every layer.
+        self._queued = {
+            (index, suite): self._guarded(index, partial(self._queue, rule, suite))
+            for index, rule in enumerate(layer.rules)
+            if rule.rego
+            for suite in self._suites(rule)
+        }
+
+    def evidence(self, at: datetime, signing: bool) -> list[RuleResult]:
+        """An error if the results fall short of the layer's terms, else nothing."""
+        declared = self.layer.content.evidence.suites
+        problems = [self._missing(name) for name in declared if not _given(name, self._release)]
+        for suite, facts in self._facts.items():
+            for error in evidence.problems(facts, at, signing):
+                error.problem = f"{suite}: " * (len(self._facts) > 1) + error.problem
+                problems.append(error)
+        if not problems:
+            return []
+        cases = {case: seen for error in problems for case, seen in error.cases.items()}
+        finding = undecided("\n".join(map(str, problems)), cases)
+        location = self.layer.document.locate("evidence")
+        place: dict[str, Any] = {"policy": self.layer.name, "id": EVIDENCE_ID, "location": location}
+        return [RuleResult(**vars(finding), **place, blocks=True)]
+
+    def findings(self) -> Iterator[Finding]:
+        for index, rule in enumerate(self.layer.rules):
+            find = partial(self._find, index)
+            yield merged({s: self._guarded(index, partial(find, s)) for s in self._suites(rule)})
+
+    def _suites(self, rule: Rule) -> list[str]:
+        return [rule.suite] if rule.suite else list(self._facts)
+
+    def _find(self, index: int, suite: str) -> Finding:
+        rule = self.layer.rules[index]
+        if self._rego and rule.rego:
+            queued = self._queued[index, suite]
+            return self._rego.finding(queued) if isinstance(queued, str) else queued
+        facts = self._select(rule, suite)
+        if rule.require:
+            return require.evaluate(rule.require, facts)
+        if rule.each:
+            return each.evaluate(rule.each, facts)
+        return statistical.evaluate(rule, facts, self._tests)
+
+    def _queue(self, rule: Rule, suite: str) -> str:
+        assert self._rego and rule.rego
+        file = str(Path(self.layer.document.file).parent / rule.rego)
+        return self._rego.add(file, self.layer.modules[rule.rego], self._select(rule, suite))
+
+    def _select(self, rule: Rule, suite: str) -> Facts:
+        key = "suite"
+        try:
+            if not (given := _given(suite, self._release)):
+                raise self._missing(suite)
+            facts, key = self._facts[given], "tag"
+            facts, key = facts.tagged(rule.tag) if rule.tag else facts, "where"
+            return where(rule.where, facts) if rule.where else facts
+        except UndecidedError as error:
+            error.key = key
+            raise
+
+    def _missing(self, suite: str) -> UndecidedError:
+        hint = f"give it as {suite}=PATH"
+        if DEFAULT_SUITE not in self._release.suites:
+            hint += f" ({suggestion(suite, self._release.suites)})"
+        return UndecidedError(f'there are no results for the suite "{suite}"', hint)
+
+    def _guarded(self, index: int, work: Callable[[], T]) -> T | Finding:
+        """Turn a rule's error into its finding, with a caret under the cause."""
+        try:
+            return work()
+        except UndecidedError as error:
+            rule = self.layer.rules[index]
+            key = error.key or rule.kind
+            location = error.location or self.layer.document.locate("rules", index, key)
+            if error.span:
+                location = location.narrowed(getattr(rule, key), *error.span)
+            diagnostic = location.explain(f'rule "{rule.id}": {error.problem}', error.hint)
+            return undecided(str(error), error.cases, diagnostic)
+
+
+def terms_for(layer: Layer, release: Release, suite: str) -> Terms:
+    evidence = layer.content.evidence
+    names = (name for name in evidence.suites if _given(name, release) == suite)
+    return evidence.terms_for(next(names, suite))
+
+
+def _given(name: str, release: Release) -> str | None:
+    """The suite that a policy means by `name`. Unnamed results go by the name that they state."""
+    if name in release.suites:
+        return name
+    unnamed = release.suites.get(DEFAULT_SUITE)
+    return DEFAULT_SUITE if unnamed and unnamed.stated("suite") == name else None
