@@ -24,6 +24,10 @@ def figure(value: float) -> str:
     return f"{float(text):.12f}".rstrip("0") if "e-0" in text else text
 
 
+def signed(value: float) -> str:
+    return f"+{figure(value)}" if value > 0 else figure(value)
+
+
 def round_up(value: float) -> float:
     """To two significant digits, for a margin that is advised."""
     return float(Context(prec=2, rounding=ROUND_CEILING).create_decimal(f"{value:.12g}"))

@@ -87,6 +87,10 @@ results_options = together(
     ),
 )
 
+opa_url_option = click.option(
+    "--opa-url", metavar="URL", help="Evaluate Rego rules on this OPA server, for its decision log."
+)
+
 at_option = click.option(
     "--at", callback=_moment, metavar="TIME", help="Decide as of this time, not now."
 )

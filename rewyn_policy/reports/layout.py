@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from rewyn_policy.wording import printable
 
-WIDTH = 80
+WIDTH = 79
 _LONGEST = 2000
 
 

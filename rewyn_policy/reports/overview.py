@@ -9,13 +9,13 @@ from operator import ne, sub
 from typing import Any, NamedTuple
 
 from rewyn_policy.decision.facts import Facts, nested, scored_mean
+from rewyn_policy.decision.layer import terms_for
 from rewyn_policy.decision.measure import Measure
 from rewyn_policy.decision.release import Release
 from rewyn_policy.decision.selection import AMOUNT_FACTS, SUMMARIES
 from rewyn_policy.decision.suite import AMOUNTS
 from rewyn_policy.decision.undecided import UndecidedError
 from rewyn_policy.policy.load import Layer
-from rewyn_policy.policy.model import Evidence
 from rewyn_policy.results import table
 from rewyn_policy.results.run import Reported
 from rewyn_policy.results.table import Results, take
@@ -75,10 +75,15 @@ class Overview:
         return ["pass_rate", *self.facts.candidate.suite.metrics, *AMOUNTS]
 
     @cached_property
-    def pass_band(self) -> tuple[float, float] | None:
+    def headlines(self) -> list[str]:
+        """The quantities that have a mean."""
+        names = dict.fromkeys(["pass_rate", *self.facts.candidate.metrics, *AMOUNTS])
+        return [name for name in names if mean_path(name) in self.values]
+
+    def band(self, name: str) -> tuple[float, float] | None:
         with suppress(UndecidedError):
-            passes = self.facts.candidate.passes
-            return self.facts.candidate.band(passes, passes.low)
+            measure = self.facts.candidate.quantity(name)
+            return self.facts.candidate.band(measure, measure.ends[0])
         return None
 
     @property
@@ -106,6 +111,12 @@ class Overview:
         return {tag: self.facts.tagged(tag).existing(paths) for tag in largest}
 
     @cached_property
+    def tag_columns(self) -> dict[str, str]:
+        """A short title for each fact that some tag has."""
+        paths = dict.fromkeys(path for values in self.tags.values() for path in values)
+        return {path: path.split(".")[path.startswith("metrics.")] for path in paths}
+
+    @cached_property
     def resolution(self) -> dict[str, Resolution]:
         found = {}
         for name in self.quantities:
@@ -119,7 +130,8 @@ class Overview:
 
     def _counted(self, path: str) -> dict[str, str]:
         with suppress(UndecidedError):
-            return (self.facts.peek(path).counted or dict)()
+            if (fact := self.facts.peek(path)).value and fact.counted:
+                return fact.counted()
         return {}
 
     @cached_property
@@ -217,11 +229,19 @@ class Overview:
         return nested(self.values) | {"about": about}
 
 
+def mean_path(name: str) -> str:
+    """The fact that is a quantity's mean."""
+    if name == "pass_rate":
+        return name
+    return f"{name}.mean" if name in AMOUNTS else f"metrics.{name}.mean"
+
+
 def overviews(release: Release, layer: Layer | None = None) -> list[Overview]:
     """One for each suite, as `layer` reads it."""
-    evidence, mapped = (layer.content.evidence, layer.mapped) if layer else (Evidence(), {})
+    if layer is None:
+        return [Overview(name, Facts.of(release, name)) for name in release.suites]
     return [
-        Overview(name, Facts.of(release, name, evidence.terms_for(name), mapped))
+        Overview(name, Facts.of(release, name, terms_for(layer, release, name), layer.mapped))
         for name in release.suites
     ]
 

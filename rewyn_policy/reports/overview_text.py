@@ -1,16 +1,18 @@
 """An overview for a terminal, under the names that rules use."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from itertools import islice
 from typing import Any
 
 from rewyn_policy.decision.selection import AMOUNT_FACTS
 from rewyn_policy.decision.suite import AMOUNTS
 from rewyn_policy.reports.layout import pairs, table, wrap
-from rewyn_policy.reports.overview import Overview
+from rewyn_policy.reports.overview import Overview, mean_path
 from rewyn_policy.reports.report import CASES_SHOWN
+from rewyn_policy.stats.numbers import settle
 from rewyn_policy.times import format_moment
-from rewyn_policy.wording import count, figure
+from rewyn_policy.wording import count, figure, signed
 
 _ROWS_SHOWN = 40
 _TAGS_SHOWN = 15
@@ -34,16 +36,9 @@ def render(overview: Overview) -> str:
 
 
 def render_trend(overviews: Sequence[Overview]) -> str:
-    paths = dict.fromkeys(path for overview in overviews for path in headline_paths(overview))
-    header = ["run", *(path.removeprefix("metrics.").removesuffix(".mean") for path in paths)]
-    rows = [[o.suite, *(_cell(o.values.get(path)) for path in paths)] for o in overviews]
-    return "\n".join(table([header, *rows])) + "\n"
-
-
-def headline_paths(overview: Overview) -> list[str]:
-    means = (f"metrics.{name}.mean" for name in overview.facts.candidate.metrics)
-    paths = ["pass_rate", *means, *(f"{name}.mean" for name in AMOUNTS)]
-    return [path for path in paths if path in overview.values]
+    names = dict.fromkeys(name for overview in overviews for name in overview.headlines)
+    rows = [[o.suite, *(_cell(o.values.get(mean_path(n))) for n in names)] for o in overviews]
+    return "\n".join(table([["run", *names], *rows])) + "\n"
 
 
 def _cell(value: Any) -> str:
@@ -77,15 +72,8 @@ def _metrics(overview: Overview) -> list[str]:
     values, rows = overview.values, []
     facts = ("mean", "lower", "upper", "pass_rate", "cases", "errors")
     if "pass_rate" in values:
-        rows.append(
-            [
-                "pass_rate",
-                *map(_cell, (values["pass_rate"], *(overview.pass_band or [None] * 2))),
-                "",
-                "",
-                "",
-            ]
-        )
+        figures = values["pass_rate"], *(overview.band("pass_rate") or (None, None))
+        rows.append(["pass_rate", *map(_cell, figures), "", "", ""])
     for name in overview.facts.candidate.metrics:
         prefix = f"metrics.{name}"
         cells = [_cell(values.get(f"{prefix}.{fact}")) for fact in facts]
@@ -135,30 +123,20 @@ def _repeats(overview: Overview) -> list[str]:
 
 
 def _tags(overview: Overview) -> list[str]:
-    paths = list(dict.fromkeys(path for values in overview.tags.values() for path in values))
-    header = [
-        path.removeprefix("metrics.").removesuffix(".mean").removesuffix(".pass_rate")
-        for path in paths
-    ]
-    rows = [[tag, *(_cell(values.get(p)) for p in paths)] for tag, values in overview.tags.items()]
-    return _table(["tag", *header], rows, _TAGS_SHOWN)
+    columns = overview.tag_columns
+    rows = [[tag, *(_cell(facts.get(p)) for p in columns)] for tag, facts in overview.tags.items()]
+    return _table(["tag", *columns.values()], rows, _TAGS_SHOWN)
 
 
 def _comparison(overview: Overview) -> list[str]:
-    paths = [path for path in headline_paths(overview) if f"baseline.{path}" in overview.values]
+    values, facts = overview.values, overview.facts
+    paths = [path for path in map(mean_path, overview.headlines) if f"baseline.{path}" in values]
     if not paths:
         return []
-    shared, rows = overview.facts.shared[0], []
-    for path in paths:
-        before = overview.values[f"baseline.{path}"]
-        after = (
-            overview.facts.among(shared.cases).existing([path]).get(path)
-            if shared is not overview.facts.candidate
-            else overview.values[path]
-        )
-        if after is not None:
-            change = round(after - before, 12)
-            rows.append([path, _cell(before), _cell(after), "+" * (change > 0) + _cell(change)])
+    shared, rows = facts.shared[0], []
+    for path, after in replace(facts, candidate=shared).existing(paths).items():
+        before = values[f"baseline.{path}"]
+        rows.append([path, _cell(before), _cell(after), signed(settle(after - before))])
     title = f"on {count(len(shared.cases), 'shared case')}" if shared.cases else ""
     return _table([title, "baseline", "now", "change"], rows)
 

@@ -14,9 +14,8 @@ from rewyn_policy.wording import count
 CASES_SHOWN = 10
 
 _NEXT_STEPS = {
-    Outcome.FAIL: "Fix the cases named above and run the eval again. "
-    "`rewyn-policy show` prints every fact.",
-    Outcome.ERROR: "Nothing was decided. Fix each error above, then check again.",
+    Outcome.FAIL: "Fix these cases and run the eval again. `rewyn-policy show` lists every fact.",
+    Outcome.ERROR: "Nothing was decided. Fix each error, then check again.",
     Outcome.INCONCLUSIVE: "Run more trials, and give the old and new files together.",
 }
 

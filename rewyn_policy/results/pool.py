@@ -17,6 +17,7 @@ def pool(parts: Sequence[Results]) -> Results:
         return parts[0]
     _refuse_different_systems(parts)
     _refuse_copies(parts)
+    _refuse_repeated_seeds(parts)
     columns = Columns()
     attempts: Counter[str] = Counter()
     for part in parts:
@@ -80,6 +81,16 @@ def _refuse_copies(parts: Sequence[Results]) -> None:
                 f"{other.origins[0].name} is a copy or a replay of {one.origins[0].name}, not a "
                 "rerun, so it adds no evidence. Give each run once; if these really are two runs, "
                 'give each an "id" in its first line'
+            )
+
+
+def _refuse_repeated_seeds(parts: Sequence[Results]) -> None:
+    first: dict[object, Origin] = {}
+    for origin in (origin for part in parts for origin in part.origins if origin.run.seeded):
+        if (earlier := first.setdefault((origin.run.seed, origin.run.shard), origin)) is not origin:
+            raise EvidenceError(
+                f"{earlier.name} and {origin.name} were sampled with the same seed, so the second "
+                "adds no evidence. Rerun with another --seed, or use `eval --extend`"
             )
 
 

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import compress, islice
 from operator import attrgetter, itemgetter, not_
 from typing import Any
+from unicodedata import normalize
 
 import msgspec
 
@@ -29,7 +30,7 @@ _FLAGS = {False: table.FAILED, True: table.PASSED, None: table.UNMARKED}
 class Rows:
     def __init__(self, target: str | None = None, *, keep_texts: bool = False) -> None:
         self.target = target
-        self._keep_texts = keep_texts
+        self.keep_texts = keep_texts
         self._columns = Columns()
         self._models: set[str | None] = set()
         self._names: dict[str, str] = {}
@@ -77,7 +78,7 @@ class Rows:
         into = self._columns
         first = len(into.case)
         rows = array("i", range(first, first + len(batch)))
-        ids = list(map(str.strip, map(str, column("case"))))
+        ids = _composed(list(map(str.strip, map(str, column("case")))))
         if not all(ids):
             raise EvidenceError(f"trial {first + ids.index('') + 1} has an empty case id")
         into.case += ids
@@ -100,7 +101,7 @@ class Rows:
             self._mark(row, table.SKIPPED, "skipped")
         for row in compress(rows, column("error")):
             self._mark(row, table.APPLICATION_ERROR, str(batch[row - first].error))
-        if self._keep_texts:
+        if self.keep_texts:
             into.texts.update(zip(rows, map(_texts, batch), strict=True))
 
     def _mark(self, row: int, status: int, why: str) -> None:
@@ -146,8 +147,13 @@ class _SharedTags(dict[tuple[str, ...] | str | None, tuple[str, ...]]):
 
     def __missing__(self, written: tuple[str, ...] | str | None) -> tuple[str, ...]:
         tags = split_tags(written) if isinstance(written, str) else written or ()
-        self[written] = tuple(sorted(set(map(str.strip, tags))))
+        self[written] = tuple(sorted(set(_composed(list(map(str.strip, tags)))) - {""}))
         return self[written]
+
+
+def _composed(texts: list[str]) -> list[str]:
+    """An accent that macOS wrote as two characters must not make a second case or tag."""
+    return texts if all(map(str.isascii, texts)) else [normalize("NFC", text) for text in texts]
 
 
 def _by_metric(
@@ -195,17 +201,15 @@ def _fingerprints(values: list[Any]) -> "array[int]":
     kinds = set(map(type, values))
     if kinds == {type(None)}:
         return array("q", bytes(8 * len(values)))
-    if kinds != {str} or "" in values:
-        values = [_canonical(value) for value in values]
-    return array("q", list(map(hash, values)))
+    if kinds == {str} and all(values):
+        return array("q", list(map(hash, _composed(values))))
+    return array("q", list(map(_fingerprint, values)))
 
 
-def _canonical(value: Any) -> str | int:
-    if value is None:
-        return 0
-    if isinstance(value, str) and value:
-        return value
-    return msgspec.json.encode(value, order="sorted").decode()
+def _fingerprint(value: Any) -> int:
+    if not (isinstance(value, str) and value):
+        value = "" if value is None else msgspec.json.encode(value, order="sorted").decode()
+    return hash(normalize("NFC", value))
 
 
 def _texts(trial: Trial) -> Texts:

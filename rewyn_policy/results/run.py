@@ -52,6 +52,8 @@ class Run(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     resumed: int = 0
     """How many times missing or errored trials were run again."""
     seed: int | None = None
+    seeded: bool = False
+    """The target was given each trial's seed, so a rerun with this `seed` repeats its samples."""
     reported: dict[str, Reported] = {}
     """The tool's own figures, by fact (`pass_rate`, `metrics.acc.mean`). `show` sets them beside
     ours. They are facts themselves only where the file has no rows to recompute them from."""
