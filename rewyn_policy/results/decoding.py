@@ -1,8 +1,8 @@
 """JSON and JSON Lines to typed structs. Fields that a struct does not name are skipped unread."""
 
 import re
-from collections.abc import Iterator
-from functools import cache, cached_property
+from collections.abc import Callable, Iterator
+from functools import cache, cached_property, partial
 from typing import IO, Any, TypeVar
 
 import msgspec
@@ -18,6 +18,9 @@ MAX_DOCUMENT_BYTES = 2048 * MIB
 Fields = dict[str, msgspec.Raw]
 
 _CHUNK = MIB
+_decoder: Callable[[Any], msgspec.json.Decoder[Any]] = cache(
+    partial(msgspec.json.Decoder, strict=False)
+)
 _UP_TO_NON_FINITE = re.compile(
     rb'((?:[^"NI-]++|"(?:[^"\\]++|\\.)*+"|-(?!I))*+)(?:NaN|-?Infinity)', re.DOTALL
 )
@@ -63,10 +66,13 @@ class Json:
         value, self._data = _decode(self._data, kind, 1)
         return value
 
-    def batches(self, kind: type[T], skip: int = 0) -> Iterator[list[T]]:
-        """The records after the first `skip`, a list at a time. Lines are streamed."""
+    def batches(self, kind: type[T], skip: int = 0, *, torn: bool = False) -> Iterator[list[T]]:
+        """The records after the first `skip`, a list at a time. Lines are streamed.
+
+        With `torn`, a last line that its writer did not finish is left out.
+        """
         if self.fields and self._one_a_line:
-            yield from self._lines(kind, skip)
+            yield from self._lines(kind, skip, torn)
         elif self._data and re.match(rb"\s*\[", self._data):
             if skip:
                 yield [decode(raw, kind) for raw in self.document(list[msgspec.Raw])[skip:]]
@@ -88,7 +94,7 @@ class Json:
         refuse_large_document(len(line))
         return line
 
-    def _lines(self, kind: type[T], skip: int) -> Iterator[list[T]]:
+    def _lines(self, kind: type[T], skip: int, torn: bool) -> Iterator[list[T]]:
         self._stream.seek(0)
         number = 1
         while skip:
@@ -96,8 +102,10 @@ class Json:
             number += 1
         while chunk := self._stream.read(_CHUNK) + self._line():
             try:
-                batch = _decoder(kind).decode_lines(chunk)  # type: ignore[arg-type]
+                batch = _decoder(kind).decode_lines(chunk)
             except (ValueError, RecursionError):
+                if torn:
+                    chunk = chunk[: chunk.rfind(b"\n") + 1]
                 batch = list(_line_by_line(chunk, kind, number))
             yield batch
             number += chunk.count(b"\n")
@@ -122,11 +130,6 @@ def refuse_large_document(size: int) -> None:
             f"it holds a JSON document past the limit of {MAX_DOCUMENT_BYTES // MIB:,} MiB. "
             "Split the run, or save it as JSON Lines"
         )
-
-
-@cache
-def _decoder(kind: Any) -> msgspec.json.Decoder[Any]:
-    return msgspec.json.Decoder(kind, strict=False)
 
 
 def _line_by_line(chunk: bytes, kind: type[T], first_line: int) -> Iterator[T]:

@@ -15,7 +15,7 @@ _TEXT = (
     "|name|id|index|seed|version|date|timestamp|label|error|message"
 )
 _ALWAYS_TEXT = re.compile(f"({_TEXT})s?|unnamed_.*|.*_id|(expected|actual)_(output|answer)")
-_USUALLY_TEXT = re.compile(f".*_({_TEXT})s?")
+_USUALLY_TEXT = re.compile(f".*(?<!_with)(?<!_without)_({_TEXT})s?")
 _FAILURE = re.compile(
     r"^\W*(n/?a|nan|null|none|inf|skip(ped)?)?\W*$|^#[A-Z]|error|exception|failed|time[d ]*out",
     re.IGNORECASE,
@@ -33,12 +33,17 @@ def positions(sheet: Sheet) -> dict[str, int]:
     return found
 
 
+def names_text(name: str) -> bool:
+    """Whether an identifier names something that is never a score, though it may be a number."""
+    return bool(_ALWAYS_TEXT.fullmatch(name))
+
+
 def metric_columns(sheet: Sheet, taken: Collection[str]) -> dict[str, int]:
     """Columns in which at least half the cells, failures aside, are numbers or booleans."""
     candidates = {
         name: position
         for name, position in positions(sheet).items()
-        if name not in taken and not _ALWAYS_TEXT.fullmatch(name)
+        if name not in taken and not names_text(name)
     }
     scores, texts = Counter[str](), Counter[str]()
     rows = (row for _, row in sheet.rows())

@@ -84,13 +84,9 @@ def tags_from(metadata: Any) -> tuple[str, ...]:
             value = list(split_tags(value))
         for item in value if isinstance(value, list) else (value,):
             text = str(item).lower() if isinstance(item, int) else item
-            if isinstance(text, str) and (text := text.strip()) and _is_label(text, prefix):
-                tags.append(prefix + text)
+            if isinstance(text, str) and (not prefix or len(text) <= _LONGEST_TAG):
+                tags += [prefix + " ".join(text.split())] if text.strip() else []
     return tuple(tags)
-
-
-def _is_label(text: str, prefix: str) -> bool:
-    return not prefix or (len(text) <= _LONGEST_TAG and "\n" not in text)
 
 
 @lru_cache(maxsize=1024)
@@ -130,3 +126,13 @@ def milliseconds(seconds: float | None) -> float | None:
 
 def raw(value: Any) -> msgspec.Raw:
     return msgspec.Raw(msgspec.json.encode(value))
+
+
+def target_names(providers: list[str]) -> list[str]:
+    """What `--target` calls each column of a comparison: its provider, and `#2` for a prompt."""
+    columns, seen = Counter(providers), Counter[str]()
+    names = []
+    for provider in providers:
+        seen[provider] += 1
+        names.append(provider if columns[provider] == 1 else f"{provider}#{seen[provider]}")
+    return names

@@ -13,15 +13,14 @@ from rewyn_policy.results.source import Source
 from rewyn_policy.results.trial import Trial, identifier
 from rewyn_policy.wording import printable
 
-_IDS = ("case", "case_id", "id")
+IDS = ("case", "case_id", "id")
 _OWN = (
-    *_IDS,
+    *IDS,
     *("trial", "tags", "tag", "category", "passed", "error", "skipped", "cost", "latency_ms"),
     *("cluster", "model", "input", "expected", "output"),
 )
 _NOTHING = {"", "-", "none", "null", "nan", "na", "n/a"}
 _NO_ERROR = {*_NOTHING, "false", "no", "0", "0.0"}
-_SUMMARIES = {"total", "totals", "grand total", "average", "mean"}
 
 
 def recognises(source: Source) -> bool:
@@ -42,16 +41,15 @@ def read(source: Source, rows: Rows) -> Run:
 
 
 def _is_header(names: list[str]) -> bool:
-    return any(identifier(name) in _IDS for name in names)
+    return any(identifier(name) in IDS for name in names)
 
 
 def _trials(sheet: Sheet, metrics: dict[str, int]) -> Iterator[Trial]:
     columns = positions(sheet)
-    ids = next(columns[name] for name in _IDS if name in columns)
-    others = [(name, columns[name]) for name in _OWN[len(_IDS) :] if name in columns]
+    ids = next(columns[name] for name in IDS if name in columns)
+    others = [(name, columns[name]) for name in _OWN[len(IDS) :] if name in columns]
     flagged = "passed" in columns and any(row[columns["passed"]] for _, row in sheet.rows())
-    line, case = 0, ""
-    for line, row in sheet.rows():
+    for line, row in sheet.cases(ids):
         if not (case := row[ids].strip()):
             raise EvidenceError(f"line {line} has no case id")
         trial = Trial(case, {name: sheet.score(row[at], line) for name, at in metrics.items()})
@@ -63,8 +61,6 @@ def _trials(sheet: Sheet, metrics: dict[str, int]) -> Iterator[Trial]:
         if flagged and not metrics:
             trial.scores["passed"] = trial.passed
         yield trial
-    if case.lower() in _SUMMARIES:
-        raise EvidenceError(f'line {line}: "{case}" looks like a summary, not a case. Remove it')
 
 
 def _fill(trial: Trial, column: str, cell: str, sheet: Sheet, line: int) -> None:

@@ -1,5 +1,7 @@
 """Our own JSON Lines: one trial a line, after an optional line that describes the run."""
 
+from typing import Any
+
 import msgspec
 
 from rewyn_policy.errors import EvidenceError
@@ -10,6 +12,13 @@ from rewyn_policy.results.source import Source
 from rewyn_policy.results.trial import Trial
 
 
+class _WithoutTexts(Trial):
+    """Inputs are compared only between runs of a named tool. Under other keys, they go unread."""
+
+    input: Any = msgspec.field(name="<input>", default=None)
+    expected: Any = msgspec.field(name="<expected>", default=None)
+
+
 def recognises(source: Source) -> bool:
     schema = bytes(source.json.fields.get("schema", b"")).replace(b"\\/", b"/")
     return source.json.has("case") or schema.startswith(b'"rewyn-policy/')
@@ -18,7 +27,8 @@ def recognises(source: Source) -> bool:
 def read(source: Source, rows: Rows) -> Run:
     described = source.json.has("schema") and not source.json.has("case")
     run = _run(source) if described else Run()
-    for batch in source.json.batches(Trial, skip=described):
+    kind = Trial if run.tool or rows.keep_texts else _WithoutTexts
+    for batch in source.json.batches(kind, skip=described, torn=bool(run.incomplete)):
         rows.extend(batch)
     return run
 

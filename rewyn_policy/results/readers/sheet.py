@@ -18,6 +18,7 @@ from rewyn_policy.wording import count, printable
 MAX_CELL_CHARACTERS = 64 * MIB
 
 _HEADER_WITHIN = 30
+_SUMMARIES = {"total", "totals", "grand total", "average", "mean"}
 _COMMA_NUMBER = re.compile(r"[-+]?\d+,\d+(?:[eE][-+]?\d+)?")
 _THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}(?:,\d{3})+(?:\.\d+)?")
 _EITHER = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
@@ -57,6 +58,14 @@ class Sheet:
         finally:
             with suppress(ValueError):
                 text.detach()
+
+    def cases(self, names: int = 0) -> Iterator[tuple[int, list[str]]]:
+        """The rows. A last one that the column `names` calls a total is refused."""
+        line, row = 0, [""] * len(self.header)
+        for line, row in self.rows():
+            yield line, row
+        if (name := row[names].strip()).lower() in _SUMMARIES:
+            raise EvidenceError(f'line {line}: "{name}" is a summary, not a case. Remove that row')
 
     def number(self, cell: str) -> bool | float | None:
         """The boolean or number in a cell, with a decimal comma or not."""

@@ -1,0 +1,156 @@
+"""The parts of an Inspect log that hold scores, from its JSON or its `.eval` archive."""
+
+from typing import Any
+
+import msgspec
+
+from rewyn_policy.results.archive import Archive
+
+HEADER, START = "header.json", "_journal/start.json"
+
+_SUMMARIES, _REDUCTIONS = "summaries.json", "reductions.json"
+
+
+class Grade(msgspec.Struct, gc=False):
+    value: Any = None
+    explanation: str | None = None
+    reason: Any = None
+    sample_id: str | int | None = None
+
+
+class _Usage(msgspec.Struct, gc=False):
+    total_cost: float | None = None
+
+
+class _Failure(msgspec.Struct, gc=False):
+    message: str = ""
+
+
+class _Message(msgspec.Struct, gc=False):
+    content: msgspec.Raw = msgspec.Raw()
+
+
+class _Choice(msgspec.Struct, gc=False):
+    message: _Message
+
+
+class _Output(msgspec.Struct, gc=False):
+    choices: list[_Choice] = []
+
+
+class Sample(msgspec.Struct, gc=False):
+    """A sample, or its summary."""
+
+    id: str | int
+    epoch: int = 1
+    input: Any = None
+    target: Any = None
+    metadata: dict[str, Any] | None = None
+    scores: dict[str, Grade] | None = None
+    score: Grade | None = None
+    """In the first version of the format, which had one scorer."""
+    error: _Failure | str | None = None
+    model_usage: dict[str, _Usage] | None = None
+    total_time: float | None = None
+    output: _Output | None = None
+    completed: bool | None = None
+
+    def failure(self) -> str | None:
+        message = self.error.message if isinstance(self.error, _Failure) else self.error
+        return None if message is None else message or "the sample failed"
+
+
+class _Figure(msgspec.Struct):
+    value: Any = None
+
+
+class Aggregate(msgspec.Struct):
+    name: str
+    scorer: str | None = None
+    reducer: str | None = None
+    scored_samples: int | None = None
+    unscored_samples: int | None = None
+    params: dict[str, Any] | None = None
+    metrics: dict[str, _Figure] = {}
+
+    def mean(self) -> Any:
+        found = (self.metrics[name].value for name in ("accuracy", "mean") if name in self.metrics)
+        return next(found, None)
+
+
+class Reduction(msgspec.Struct):
+    scorer: str
+    samples: list[Grade]
+    reducer: str | None = None
+
+
+class _Results(msgspec.Struct):
+    total_samples: int = 0
+    completed_samples: int = 0
+    scores: list[Aggregate] = []
+    scorer: Aggregate | None = None
+    metrics: dict[str, _Figure] = {}
+    sample_reductions: list[Reduction] | None = None
+
+
+class _Dataset(msgspec.Struct):
+    sample_ids: list[str | int] | None = None
+
+
+class _Config(msgspec.Struct):
+    epochs: int | None = None
+
+
+class _Eval(msgspec.Struct):
+    task: str
+    task_id: str | None = None
+    task_version: str | int = 0
+    created: str | None = None
+    model: str | None = None
+    dataset: _Dataset = msgspec.field(default_factory=_Dataset)
+    config: _Config = msgspec.field(default_factory=_Config)
+
+
+class Log(msgspec.Struct):
+    eval: _Eval
+    status: str = "started"
+    error: _Failure | None = None
+    invalidated: bool | None = None
+    results: _Results | None = None
+    samples: list[Sample] | None = None
+    reductions: list[Reduction] | None = None
+
+    def __post_init__(self) -> None:
+        """Put what older versions kept elsewhere where it is now."""
+        if self.results:
+            self.reductions = self.reductions or self.results.sample_reductions
+            if only := self.results.scorer:
+                only.metrics = only.metrics or self.results.metrics
+                self.results.scores = [only]
+        name = self.aggregates[0].name if self.aggregates else "score"
+        for sample in self.samples or ():
+            if sample.score:
+                sample.scores = {name: sample.score}
+
+    @property
+    def aggregates(self) -> list[Aggregate]:
+        return self.results.scores if self.results else []
+
+
+def unpack(archive: Archive, *, outputs: bool) -> Log:
+    """Transcripts are nearly all of an archive, so they are opened only where they must be."""
+    log = archive.document(HEADER if HEADER in archive.names else START, Log)
+    samples = archive.document(_SUMMARIES, list[Sample]) if _SUMMARIES in archive.names else []
+    members = [name for name in archive.names if name.startswith("samples/") and name[-1] != "/"]
+    # Summaries from before `completed` was added lack errors and metadata too.
+    if members and (not samples or samples[0].completed is None):
+        samples = [archive.document(name, Sample) for name in members]
+    elif outputs:
+        for sample in samples:
+            if (name := f"samples/{sample.id}_epoch_{sample.epoch}.json") in archive.names:
+                sample.output = archive.document(name, Sample).output
+    # A sample that was run again is written again, and Inspect reads the last.
+    log.samples = list({(str(sample.id), sample.epoch): sample for sample in samples}.values())
+    if not samples and _REDUCTIONS in archive.names:
+        log.reductions = archive.document(_REDUCTIONS, list[Reduction])
+    return log

@@ -1,0 +1,38 @@
+"""What promptfoo's JSON and CSV share: a test's id, and telling a crash from a failure."""
+
+import re
+from typing import Any
+
+import msgspec
+
+from rewyn_policy.results.readers.common import content_id
+
+TOOL = "promptfoo"
+NO_ASSERTIONS = "No assertions"
+
+_CRASH = re.compile(
+    r"Custom function threw error|(Python code|Ruby code|Assertion) execution failed"
+    r"|(Scoring function|Webhook|Moderation API|API call|API) error:|Could not extract JSON from"
+    r"|Model grader produced a malformed|llm-rubric produced malformed"
+)
+
+
+def crashed(reason: str | None) -> bool:
+    """promptfoo records an assertion that threw as one that failed; only the reason differs."""
+    return bool(reason and _CRASH.match(reason))
+
+
+def own_variables(variables: dict[str, Any]) -> dict[str, Any]:
+    """Without those that promptfoo fills in as it runs."""
+    return {k: v for k, v in variables.items() if not k.startswith("_") and k != "sessionId"}
+
+
+def case_name(description: str | None, variables: dict[str, Any]) -> str:
+    """Variables are hashed as the CSV spells them, so that either format pairs with the other."""
+    if description and description.strip():
+        return description.strip()
+    spelled = {
+        name: value.strip() if isinstance(value, str) else msgspec.json.encode(value).decode()
+        for name, value in variables.items()
+    }
+    return content_id({name: text for name, text in spelled.items() if text})

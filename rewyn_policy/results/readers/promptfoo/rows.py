@@ -1,0 +1,175 @@
+"""One row of promptfoo's JSON or JSON Lines, and the scores in it."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from itertools import islice
+from typing import Any
+
+import msgspec
+
+from rewyn_policy.results.readers.promptfoo.cases import NO_ASSERTIONS, crashed, own_variables
+from rewyn_policy.results.trial import Score, ScoreValue
+
+_ERROR = 2
+_NO_SCORE = "the score is empty or NaN"
+
+
+class Record(msgspec.Struct, rename="camel", gc=False):
+    pass
+
+
+class _Assertion(Record):
+    type: str | None = None
+    metric: str | None = None
+    weight: float | None = None
+
+
+class _Notes(Record):
+    grader_error: Any = None
+    assertion_set: _Assertion | None = None
+
+
+class _Grading(Record):
+    passed: bool | None = msgspec.field(name="pass", default=None)
+    score: float | None = None
+    reason: str | None = None
+    assertion: _Assertion | None = None
+    metadata: _Notes | None = None
+    component_results: "list[_Grading | None] | None" = None
+
+    def crash(self) -> str | None:
+        if (self.metadata and self.metadata.grader_error) or crashed(self.reason):
+            return self.reason or "the grader failed"
+        return None
+
+
+class Test(Record):
+    description: str | None = None
+    vars: dict[str, Any] | None = None
+    metadata: Any = None
+    assertions: Any = msgspec.field(name="assert", default=None)
+
+
+class _Provider(Record):
+    id: str | None = None
+    label: str | None = None
+
+
+class _Prompt(Record):
+    label: str | None = None
+    display: str | None = None
+
+
+class _Response(Record):
+    output: msgspec.Raw = msgspec.Raw()
+    cached: bool | None = None
+    latency_ms: float | None = None
+
+
+class Heading(Record):
+    """As much of a row as is needed to name its case and its target."""
+
+    success: bool
+    test_case: Test | None = None
+    description: str | None = None
+    vars: dict[str, Any] | None = None
+    test_idx: int | None = None
+    prompt_idx: int | None = None
+    provider: _Provider | str | None = None
+    prompt: _Prompt | None = None
+    named_scores: dict[str, float | None] | None = None
+    cost: float | None = None
+
+    def variables(self) -> dict[str, Any]:
+        return own_variables((self.test_case.vars if self.test_case else self.vars) or {})
+
+    def providers(self) -> tuple[str, str]:
+        """The provider's id, and its name."""
+        if isinstance(self.provider, _Provider):
+            return self.provider.id or "", self.provider.label or self.provider.id or ""
+        return self.provider or "", self.provider or ""
+
+    def column(self) -> tuple[Any, ...]:
+        if self.prompt_idx is not None:
+            return (self.prompt_idx,)
+        return self.providers(), self.prompt and (self.prompt.label or self.prompt.display)
+
+
+class Row(Heading):
+    score: float | None = None
+    error: Any = None
+    failure_reason: int | None = None
+    grading_result: _Grading | None = None
+    latency_ms: float | None = None
+    response: _Response | None = None
+
+    def application_error(self) -> Any:
+        """`error` alone does not say: it is also set when an assertion fails."""
+        ungraded = not self.failure_reason and not self.grading_result and not self.success
+        if self.failure_reason == _ERROR or (ungraded and self.error):
+            return self.error or "the provider failed"
+        return None
+
+    def latency(self) -> float | None:
+        """The time that a cache took says nothing of the application."""
+        if self.response and self.response.cached:
+            return self.response.latency_ms
+        return self.latency_ms
+
+    def scores(self, named: dict[str, str]) -> dict[str, ScoreValue]:
+        """`named` maps the identifier of each named metric in the file to its name."""
+        grading = self.grading_result
+        if grading.reason == NO_ASSERTIONS if grading else not self._was_graded():
+            return {}
+        parts: dict[str, list[_Grading]] = defaultdict(list)
+        for assertion, part in _parts(grading):
+            if assertion.metric:
+                parts[assertion.metric].append(part)
+            elif assertion.type and (kind := assertion.type.replace("-", "_")) not in named:
+                parts[kind].append(part)
+        values = self.named_scores or {}
+        scores: dict[str, ScoreValue] = dict(values)
+        for name, results in parts.items():
+            if name in values or "{{" not in name:
+                scores[name] = _combined(results, values.get(name))
+        everything = (grading, *(grading.component_results or ())) if grading else ()
+        crash = next(filter(None, (part.crash() for part in everything if part)), None)
+        if crash:
+            # A function that threw did not return the named scores that it would have.
+            scores = {name: Score(error=crash) for name in named.values()} | scores
+        if "score" not in named:
+            error = crash or (_NO_SCORE if self.score is None else None)
+            reason = grading.reason if grading else None
+            scores["score"] = Score(self.score, self.success, reason, error)
+        return scores
+
+    def _was_graded(self) -> bool:
+        """For a row whose grading was stripped from the file."""
+        asserted = self.test_case and self.test_case.assertions
+        return not self.application_error() and bool(asserted or not self.success)
+
+
+def _parts(grading: _Grading | None) -> Iterator[tuple[_Assertion, _Grading]]:
+    parts = iter(grading.component_results or () if grading else ())
+    for part in parts:
+        if part and part.assertion:
+            yield part.assertion, part
+            # An assertion's own sub-results follow it in the list, under its name.
+            list(islice(parts, len(part.component_results or ())))
+        elif part and part.metadata and (group := part.metadata.assertion_set) and group.metric:
+            yield group, part
+
+
+def _combined(parts: list[_Grading], value: float | None) -> ScoreValue:
+    """One score for the assertions of a test that share a name or a type."""
+    total, passed, reason = 0.0, None, None
+    for part in parts:
+        if (crash := part.crash()) or part.score is None:
+            return Score(error=crash or _NO_SCORE)
+        total += part.score
+        # An assertion of weight 0 always passes, so it has no pass mark.
+        if passed is not False and not (part.assertion and part.assertion.weight == 0):
+            passed, reason = part.passed, part.reason
+    # Older versions add up a name's scores where newer ones take their mean.
+    summed = value is None or (len(parts) > 1 and abs(value - total) < 1e-9)
+    return Score(total / len(parts) if summed else value, passed, reason)
