@@ -11,9 +11,11 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from rewyn_policy.api import check
+    from rewyn_policy.api import attest, build_sbom, check, verify
+    from rewyn_policy.attestation.signing import Signing
+    from rewyn_policy.attestation.trust import load_trust
     from rewyn_policy.decision.verdict import Outcome, RuleResult, Verdict
-    from rewyn_policy.errors import GateError, VerificationError
+    from rewyn_policy.errors import GateError, ServiceError, VerificationError
     from rewyn_policy.policy.load import load_policy
     from rewyn_policy.results.load import load_results
 
@@ -23,22 +25,34 @@ __all__ = [
     "GateError",
     "Outcome",
     "RuleResult",
+    "ServiceError",
+    "Signing",
     "Verdict",
     "VerificationError",
+    "attest",
+    "build_sbom",
     "check",
     "load_policy",
     "load_results",
+    "load_trust",
+    "verify",
 ]
 
 _MODULES = {
     "GateError": "errors",
     "Outcome": "decision.verdict",
     "RuleResult": "decision.verdict",
+    "ServiceError": "errors",
+    "Signing": "attestation.signing",
     "Verdict": "decision.verdict",
     "VerificationError": "errors",
+    "attest": "api",
+    "build_sbom": "api",
     "check": "api",
     "load_policy": "policy.load",
     "load_results": "results.load",
+    "load_trust": "attestation.trust",
+    "verify": "api",
 }
 
 if not TYPE_CHECKING:

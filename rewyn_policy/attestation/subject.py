@@ -53,8 +53,9 @@ def resolve_subject(text: "StrPath | Subject", progress: Progress | None = None)
 
 
 def _image(text: str) -> Image | None:
+    """A bare name such as `model@sha256:...` is not taken for one of Docker Hub's own images."""
     with suppress(UsageError):
-        return parse_image(text)
+        return parse_image(text) if "/" in text else None
     return None
 
 

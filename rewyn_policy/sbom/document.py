@@ -1,6 +1,7 @@
 """An SBOM as it was given: its original bytes, what it describes, and the facts in it."""
 
 import json
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -12,6 +13,7 @@ from rewyn_policy.errors import EvidenceError
 from rewyn_policy.files import MIB, StrPath, digest_of, read_bytes
 from rewyn_policy.sbom import cyclonedx, spdx
 from rewyn_policy.sbom.inventory import MODEL, Inventory
+from rewyn_policy.wording import listing
 
 MAX_BYTES = 256 * MIB
 
@@ -41,6 +43,15 @@ class Sbom:
             "models": [component for component in components if component["type"] == MODEL],
             "licenses": sorted({name for c in components for name in c["licenses"]}),
         }
+
+    def require_about(self, digests: Sequence[str]) -> None:
+        """Refuse an SBOM whose root carries the hash of none of these artifacts."""
+        described = self.inventory.describes
+        if described and digests and described.isdisjoint(digests):
+            raise EvidenceError(
+                f"{self.name} describes another artifact: its root component has the digest "
+                f"{listing(sorted(described))}, not {listing(digests)}. Make it from this one"
+            )
 
 
 def load_sbom(path: StrPath) -> Sbom:

@@ -1,0 +1,94 @@
+"""A passing verdict in the standard forms that other tools read."""
+
+import base64
+import json
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from rewyn_policy.attestation.predicate import resource
+from rewyn_policy.attestation.private_keys import KeySigner, library_key
+from rewyn_policy.attestation.statement import Decision
+from rewyn_policy.attestation.subject import Subject
+from rewyn_policy.errors import needs_extra
+from rewyn_policy.files import digest_of
+
+SUMMARY_TYPE = "https://slsa.dev/verification_summary/v1"
+TEST_RESULT_TYPE = "https://in-toto.io/attestation/test-result/v0.1"
+LEVEL = "REWYN_POLICY_PASSED"
+_LINKS = "in-toto", "Writing a link for an in-toto layout"
+
+
+def verification_summary(decision: Decision, subject: Subject, verdict: bytes) -> dict[str, Any]:
+    """SLSA's. `verdict` is the bundle that it sums up."""
+    policy, tool = decision.policies[-1], decision.tool
+    return {
+        "verifier": {"id": f"urn:{tool.name}", "version": {tool.name: tool.version}},
+        "timeVerified": decision.decided_at,
+        "resourceUri": str(subject),
+        "policy": resource(policy.digest, uri=f"urn:{tool.name}:policy:{policy.name}"),
+        "inputAttestations": [resource(digest_of(verdict), uri=f"urn:{digest_of(verdict)}")],
+        "verificationResult": "PASSED",
+        "verifiedLevels": [LEVEL],
+    }
+
+
+def test_result(decision: Decision) -> dict[str, Any]:
+    """in-toto's. A rule is a test, and a waived one is a warning."""
+    names = {f"{rule.policy}/{rule.id}": rule.outcome == "pass" for rule in decision.rules}
+    return {
+        "result": "PASSED" if all(names.values()) else "WARNED",
+        "configuration": [resource(layer.digest, name=layer.name) for layer in decision.policies],
+        "passedTests": [name for name, passed in names.items() if passed],
+        "warnedTests": [name for name, passed in names.items() if not passed],
+        "failedTests": [],
+    }
+
+
+def link_name(step: str, signer: KeySigner) -> str:
+    with needs_extra(*_LINKS):
+        return f"{step}.{library_key(signer.public).keyid[:8]}.link"
+
+
+def link(
+    step: str,
+    signer: KeySigner,
+    decision: Decision,
+    subjects: Sequence[Subject],
+    products: dict[Path, bytes],
+) -> bytes:
+    """A classic link, which a layout matches with the steps before and after it."""
+    with needs_extra(*_LINKS):
+        from in_toto.models.link import Link  # type: ignore[import-untyped]
+        from in_toto.models.metadata import Envelope  # type: ignore[import-untyped]
+
+    suites = (*decision.results, *decision.baselines)
+    materials = {f.name: f.digest for suite in suites for run in suite.runs for f in run.files}
+    for subject in subjects:
+        name = _as_recorded(subject.path) if subject.path else subject.name
+        if subject.folder:
+            prefix = "" if name == "." else f"{name}/"
+            materials |= {prefix + file: value for file, value in subject.folder.files.items()}
+        else:
+            materials[name] = subject.digest
+    written = {_as_recorded(path): digest_of(data) for path, data in products.items()}
+    envelope = Envelope.from_signable(
+        Link(
+            name=step,
+            materials={name: resource(digest)["digest"] for name, digest in materials.items()},
+            products={name: resource(digest)["digest"] for name, digest in written.items()},
+            byproducts={"return-value": 0},
+        )
+    )
+    signature = {
+        "keyid": library_key(signer.public).keyid,
+        "sig": base64.b64encode(signer.signature(envelope.payload)).decode(),
+    }
+    return json.dumps(envelope.to_dict() | {"signatures": [signature]}).encode() + b"\n"
+
+
+def _as_recorded(path: Path) -> str:
+    """As `in-toto-run` names an artifact: from the working directory, if it is inside that."""
+    relative = Path(os.path.relpath(path))
+    return path.name if relative.parts[:1] == ("..",) else relative.as_posix()

@@ -1,0 +1,146 @@
+"""Sigstore's keyless signing and verifying, through `sigstore`. Verifying needs no network."""
+
+import json
+import os
+import re
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+from rewyn_policy.attestation.bundle import Bundle
+from rewyn_policy.attestation.keys import read_secret
+from rewyn_policy.errors import ServiceError, UsageError, VerificationError, needs_extra
+from rewyn_policy.files import MIB, StrPath, decode_text, read_bytes
+
+with needs_extra("keyless", "Keyless signing and verifying"):
+    from cryptography import x509
+    from sigstore import dsse, models, oidc, sign
+    from sigstore.verify import Verifier, policy
+
+TOKEN_VARIABLE = "SIGSTORE_ID_TOKEN"
+_ISSUER = x509.ObjectIdentifier("1.3.6.1.4.1.57264.1.1")
+_JWT = re.compile(r"eyJ[\w-]+\.[\w-]+\.[\w-]*")
+
+# The library raises many types for bad input, its own and Python's, so each call catches them all.
+
+
+def load_verifier(path: StrPath | None) -> Verifier:
+    """From a trusted root or a trust configuration, or else the public root that is on disk."""
+    if path is None:
+        return Verifier.production(offline=True)
+    text = decode_text(read_bytes(path, 4 * MIB), path)
+    try:
+        if "trustedRoot" in json.loads(text):
+            return Verifier(trusted_root=models.ClientTrustConfig.from_json(text).trusted_root)
+        return Verifier(trusted_root=models.TrustedRoot.from_file(str(path)))
+    except Exception as error:
+        raise UsageError(f"{path} is not a Sigstore trusted root: {_reason(error)}") from None
+
+
+@dataclass(frozen=True)
+class Identity:
+    """A keyless signer to trust."""
+
+    identity: str
+    issuer: str
+    verifier: Verifier = field(repr=False, compare=False)
+
+    def __post_init__(self) -> None:
+        if not (self.identity and self.issuer):  # the library would skip the check of the issuer
+            raise UsageError("a keyless signer needs both an identity and an issuer")
+
+    @property
+    def fingerprint(self) -> str:
+        return str(self)
+
+    def __str__(self) -> str:
+        return f"{self.identity} (issuer {self.issuer})"
+
+    def signed(self, bundle: Bundle) -> bool:
+        """False for another signer's bundle. One that claims to be this signer's must hold."""
+        wanted = policy.Identity(identity=self.identity, issuer=self.issuer)
+        try:
+            parsed = models.Bundle.from_json(bundle.data)
+        except Exception as error:
+            raise VerificationError(f"it is not a valid keyless bundle: {_reason(error)}") from None
+        try:
+            wanted.verify(parsed.signing_certificate)
+        except Exception:
+            return False
+        try:
+            verified = self.verifier.verify_dsse(parsed, wanted)
+        except Exception as error:
+            raise VerificationError(f"its keyless signature is invalid: {_reason(error)}") from None
+        # Two parsers read this bundle. Ours is believed only if it saw the same payload.
+        return verified == bundle.envelope[:2]
+
+
+def claimed_identity(bundle: Bundle) -> str:
+    with suppress(Exception):
+        extensions = models.Bundle.from_json(bundle.data).signing_certificate.extensions
+        names = extensions.get_extension_for_class(x509.SubjectAlternativeName).value
+        issuer = extensions.get_extension_for_oid(_ISSUER).value.public_bytes().decode()
+        return f"{names[0].value} (issuer {issuer})"
+    return "an unknown identity"
+
+
+@dataclass(frozen=True)
+class KeylessSigner:
+    token: StrPath | None = field(default=None, repr=False)
+    """The token, its file or `env://NAME`. By default SIGSTORE_ID_TOKEN, or the CI's own."""
+    trust_config: StrPath | None = None
+    """Of a private Sigstore. By default the public one, whose log anyone can read."""
+
+    def sign(self, payload: bytes) -> bytes:
+        token = self._token()
+        config = self._private_config(self.trust_config) if self.trust_config else None
+        try:
+            context = sign.SigningContext.from_trust_config(
+                config or models.ClientTrustConfig.production()
+            )
+            with context.signer(token) as signer:
+                return signer.sign_dsse(dsse.Statement(payload)).to_json().encode() + b"\n"
+        except Exception as error:
+            raise ServiceError(f"Sigstore could not sign: {_reason(error)}") from None
+
+    def describe(self, bundle: Bundle) -> str:
+        return claimed_identity(bundle)
+
+    def _token(self) -> oidc.IdentityToken:
+        text = os.environ.get(TOKEN_VARIABLE)
+        if self.token is not None:
+            given = os.fspath(self.token).strip()
+            text = given if _JWT.fullmatch(given) else read_secret(given)
+        elif not text:
+            try:
+                text = oidc.detect_credential()
+            except Exception as error:
+                raise ServiceError(
+                    f"this job's identity is unavailable: {_reason(error)}"
+                ) from None
+        if not text:
+            raise UsageError(
+                "keyless signing found no identity. In GitHub Actions, grant `id-token: write`; "
+                f"elsewhere, set {TOKEN_VARIABLE} or give --identity-token"
+            )
+        try:
+            return oidc.IdentityToken(text.strip())
+        except oidc.IdentityError as error:
+            raise UsageError(
+                f"the identity token cannot be used: {_reason(error)}. Get a new one, for the "
+                'audience "sigstore"'
+            ) from None
+
+    @staticmethod
+    def _private_config(path: StrPath) -> models.ClientTrustConfig:
+        text = decode_text(read_bytes(path, 4 * MIB), path)
+        try:
+            return models.ClientTrustConfig.from_json(text)
+        except Exception as error:
+            problem = f"{path} is not a Sigstore trust configuration: {_reason(error)}"
+            raise UsageError(problem) from None
+
+
+def _reason(error: BaseException) -> str:
+    """One short line. A service may quote the token back, so that is taken out."""
+    text = ": ".join(filter(None, map(str, filter(None, (error, error.__cause__)))))
+    return " ".join(_JWT.sub("[token]", text or type(error).__name__).split())[:300]

@@ -1,0 +1,95 @@
+"""Public keys, and where the text of a key or a token comes from."""
+
+import base64
+import hashlib
+import os
+import re
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self
+
+from cryptography.exceptions import InvalidSignature, UnsupportedAlgorithm
+from cryptography.hazmat.primitives import hashes, serialization
+from cryptography.hazmat.primitives.asymmetric import ec, ed25519, padding, rsa
+
+from rewyn_policy.attestation.bundle import Bundle, signed_bytes
+from rewyn_policy.errors import UsageError
+from rewyn_policy.files import MIB, StrPath, decode_text, read_bytes
+
+_HASH_OF_CURVE = {"secp256r1": hashes.SHA256(), "secp384r1": hashes.SHA384()}
+# PEM, PEM in base64, or a PEM's body alone.
+_KEY_TEXT = re.compile(r"-----|\n|LS0tLS1|^(MI|MC4|MHc|eyJ)[\w+/=]{40}")
+
+
+def read_secret(source: StrPath) -> str:
+    """The text of a file, or of `env://NAME`. No message repeats what might be the secret."""
+    text = os.fspath(source)
+    variable = re.fullmatch(r"env:(?://)?(.*)", text, re.DOTALL)
+    if _KEY_TEXT.search(variable[1] if variable else text):
+        raise UsageError("give a key as a file's path or as env://NAME, not as the key's own text")
+    if not variable:
+        return decode_text(read_bytes(text, MIB), text)
+    if not (value := os.environ.get(variable[1], "")).strip():
+        raise UsageError(f"the environment variable {variable[1][:40]} is empty or not set")
+    return value.replace("\\n", "\n")  # as CI settings that take one line hold a PEM
+
+
+def algorithm_of(key: object) -> tuple[Any, ...]:
+    """What `sign` and `verify` take after the data, for this public key. They are cosign's."""
+    if isinstance(key, ec.EllipticCurvePublicKey) and key.curve.name in _HASH_OF_CURVE:
+        return (ec.ECDSA(_HASH_OF_CURVE[key.curve.name]),)
+    if isinstance(key, ed25519.Ed25519PublicKey):
+        return ()
+    if isinstance(key, rsa.RSAPublicKey) and key.key_size >= 2048:
+        return padding.PKCS1v15(), hashes.SHA256()
+    raise UsageError("a key must be ECDSA P-256 or P-384, Ed25519, or RSA of 2,048 bits or more")
+
+
+@dataclass(frozen=True)
+class PublicKey:
+    key: Any
+    label: str = ""
+
+    @classmethod
+    def load(cls, source: StrPath) -> Self:
+        return cls.parse(read_secret(source), os.fspath(source))
+
+    @classmethod
+    def parse(cls, pem: str, label: str) -> Self:
+        if "PRIVATE KEY" in pem:
+            raise UsageError(f"{label} is a private key; give its public half, NAME.pub")
+        try:
+            key = serialization.load_pem_public_key(pem.encode())
+        except (ValueError, UnsupportedAlgorithm):
+            raise UsageError(
+                f"{label} is not a public key in PEM form, as `rewyn-policy keygen` writes"
+            ) from None
+        algorithm_of(key)
+        return cls(key, label)
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """The base64 of the SHA-256 of its DER, which is what a bundle's hint holds."""
+        return base64.b64encode(hashlib.sha256(self._encoded("DER")).digest()).decode()
+
+    @property
+    def pem(self) -> bytes:
+        return self._encoded("PEM")
+
+    def _encoded(self, encoding: str) -> bytes:
+        form = serialization.PublicFormat.SubjectPublicKeyInfo
+        return bytes(self.key.public_bytes(getattr(serialization.Encoding, encoding), form))
+
+    def __str__(self) -> str:
+        return f"key {self.fingerprint[:12]}" + (f" ({self.label})" if self.label else "")
+
+    def verifies(self, signature: bytes, data: bytes) -> bool:
+        try:
+            self.key.verify(signature, data, *algorithm_of(self.key))
+        except InvalidSignature:
+            return False
+        return True
+
+    def signed(self, bundle: Bundle) -> bool:
+        payload_type, payload, signature, _ = bundle.envelope
+        return self.verifies(signature, signed_bytes(payload_type, payload))

@@ -1,0 +1,164 @@
+"""Attestations and SBOMs beside an image, as OCI referrers, with the tag fallback."""
+
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from functools import partial
+from typing import Any, NamedTuple
+
+import msgspec
+
+from rewyn_policy.attestation import bundle
+from rewyn_policy.attestation.bundle import Bundle
+from rewyn_policy.attestation.image import Image
+from rewyn_policy.attestation.registry import (
+    DEFAULT_SECONDS,
+    INDEX,
+    MANIFEST,
+    Descriptor,
+    Registry,
+)
+from rewyn_policy.errors import ServiceError
+from rewyn_policy.files import MIB
+
+MOST_REFERRERS = 1000
+MAX_TOTAL_BYTES = 128 * MIB
+_EMPTY = Descriptor.of("application/vnd.oci.empty.v1+json", b"{}")
+_MOST_MERGES = 50
+_NO_REFERRERS_API = (400, 404, 405, 406)
+
+
+class Attachment(NamedTuple):
+    media_type: str
+    data: bytes
+    annotations: dict[str, str]
+
+
+class _Index(msgspec.Struct):
+    manifests: list[Descriptor] | None
+
+
+class _Manifest(msgspec.Struct, rename="camel"):
+    artifact_type: str | None = None
+    layers: list[Descriptor] = []
+    annotations: dict[str, str] | None = None
+
+
+def fetch_bundles(image: Image, seconds: float = DEFAULT_SECONDS) -> list[Bundle]:
+    """Every bundle attached to the image. If any could not be read, a ServiceError."""
+    with Registry(image, seconds) as registry, ThreadPoolExecutor(8) as pool:
+        listed = _referrers(registry, image.digest or registry.resolve().digest)
+        # cosign mislabels its entries, so only a layer's own media type is believed.
+        layers = {
+            layer.digest: layer
+            for found in pool.map(partial(_layers, registry), listed)
+            for layer in found
+            if layer.media_type.startswith(bundle.MEDIA_TYPE_FAMILY)
+            and layer.digest.startswith("sha256:")
+            and 0 <= layer.size <= bundle.MAX_BYTES
+        }
+        total = sum(layer.size for layer in layers.values())
+        if len(layers) > MOST_REFERRERS or total > MAX_TOTAL_BYTES:
+            limits = f"{MOST_REFERRERS:,} attestations or {MAX_TOTAL_BYTES // MIB} MiB"
+            raise registry.fault(f"more than the limit of {limits}; delete the old ones")
+        blobs = pool.map(lambda layer: registry.blob(layer.digest, layer.size), layers.values())
+        return [
+            Bundle(f"attached {digest[:19]}", data)
+            for digest, data in zip(layers, blobs, strict=True)
+            if data is not None
+        ]
+
+
+def _referrers(registry: Registry, digest: str) -> list[str]:
+    entries: list[Descriptor] = []
+    for page, answer in enumerate(registry.pages(f"referrers/{digest}")):
+        if page == 0 and answer.status in _NO_REFERRERS_API:
+            index = registry.manifest(_fallback_tag(digest))
+            entries = (registry.decode(index, _Index).manifests or []) if index else []
+            break
+        if answer.status != 200:
+            raise registry.transport.refusal(answer, f"list what is attached to {registry.image}")
+        entries += registry.decode(answer, _Index).manifests or []
+        if len(entries) > MOST_REFERRERS:
+            break
+    if len(entries) > MOST_REFERRERS:
+        raise registry.fault(
+            f"more than the limit of {MOST_REFERRERS:,} referrers; delete old ones"
+        )
+    return sorted({entry.digest for entry in entries if entry.digest.startswith("sha256:")})
+
+
+def _layers(registry: Registry, digest: str) -> list[Descriptor]:
+    """None for a referrer that was deleted, or that is some other kind of thing."""
+    answer = registry.manifest(digest)
+    with suppress(ServiceError):
+        return registry.decode(answer, _Manifest).layers if answer else []
+    return []
+
+
+def _fallback_tag(digest: str) -> str:
+    return digest.replace(":", "-")
+
+
+def attach(image: Image, attachments: Sequence[Attachment]) -> None:
+    with Registry(image, 5 * DEFAULT_SECONDS, push=True) as registry:
+        subject = registry.resolve()
+        tag, unlisted = _fallback_tag(subject.digest), []
+        registry.put_blob(_EMPTY, b"{}")
+        for media_type, data, annotations in attachments:
+            layer = Descriptor.of(media_type, data)
+            registry.put_blob(layer, data)
+            content = {"schemaVersion": 2, "mediaType": MANIFEST, "artifactType": media_type}
+            content |= {"config": _EMPTY, "layers": [layer], "subject": subject}
+            manifest = msgspec.json.encode(content | {"annotations": annotations})
+            digest = Descriptor.of(MANIFEST, manifest).digest
+            if "OCI-Subject" not in registry.put_manifest(digest, MANIFEST, manifest).headers:
+                unlisted.append(f"{tag}.{digest[-32:]}")
+                registry.put_manifest(unlisted[-1], MANIFEST, manifest)
+        if unlisted:
+            _merge_into_index(registry, tag, unlisted)
+
+
+def _merge_into_index(registry: Registry, tag: str, own_tags: list[str]) -> None:
+    """List every referrer in the fallback index, though others write to it at the same time.
+
+    Few registries can compare and swap, so one writer can overwrite another. Each therefore tags
+    its referrers first, and looks again after every write. Whoever writes last then sees the tags
+    of all whom it overwrote, and puts them back, however the writes interleave.
+    """
+    wanted: dict[str, Descriptor | None] = {}
+    for _ in range(_MOST_MERGES):
+        tagged = {name for name in registry.tags() if _is_referrer_tag(name, tag)}
+        for name in sorted(tagged.union(own_tags) - wanted.keys()):
+            wanted[name] = _entry(registry, name)
+        current = registry.manifest(tag)
+        index: dict[str, Any] = {"schemaVersion": 2, "mediaType": INDEX}
+        listed: set[str] = set()
+        if current:
+            listed = {entry.digest for entry in registry.decode(current, _Index).manifests or ()}
+            index = registry.decode(current, dict)  # other writers' entries stay as they are
+        absent = [entry for entry in wanted.values() if entry and entry.digest not in listed]
+        if not absent:
+            return
+        index["manifests"] = [*(index.get("manifests") or ()), *absent]
+        etag = current.headers.get("ETag") if current else None
+        condition = {"If-Match": etag} if etag else {} if current else {"If-None-Match": "*"}
+        registry.put_manifest(tag, INDEX, msgspec.json.encode(index), condition)
+    raise ServiceError(f"the tag {tag} of {registry.image.name} keeps changing; push again")
+
+
+def _is_referrer_tag(name: str, tag: str) -> bool:
+    """Not cosign's older `.sig` and `.att` tags, which start alike."""
+    return name[:-32] == f"{tag}." and name[-32:].isalnum()
+
+
+def _entry(registry: Registry, tag: str) -> Descriptor | None:
+    if (answer := registry.manifest(tag)) is None:
+        return None
+    manifest = registry.decode(answer, _Manifest)
+    return Descriptor.of(
+        MANIFEST,
+        answer.body,
+        artifact_type=manifest.artifact_type,
+        annotations=manifest.annotations,
+    )

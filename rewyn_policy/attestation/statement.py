@@ -1,0 +1,144 @@
+"""The in-toto statement and our predicate. `attestations/` publishes the schema made from these.
+
+Unknown fields are tolerated, since a later version may have written them.
+"""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import AwareDatetime, BaseModel, ConfigDict, Field
+from pydantic.alias_generators import to_camel
+
+STATEMENT_TYPE = "https://in-toto.io/Statement/v1"
+STATEMENT_TYPES = (STATEMENT_TYPE, "https://in-toto.io/Statement/v0.1")  # cosign writes the second
+PREDICATE_TYPE = "urn:rewyn-policy:verdict:v1"
+
+Sha256 = Annotated[str, Field(pattern=r"^sha256:[0-9a-f]{64}$")]
+
+
+class _Signed(BaseModel):
+    model_config = ConfigDict(
+        frozen=True,
+        strict=True,
+        alias_generator=to_camel,
+        validate_by_name=True,
+        serialize_by_alias=True,
+        defer_build=True,
+    )
+
+
+class File(_Signed):
+    name: str = Field(description="Without its folder.")
+    digest: Sha256 = Field(description="Of the file's bytes.")
+
+
+class Tool(_Signed):
+    name: str
+    version: str
+
+
+class PolicyLayer(_Signed):
+    name: str
+    version: str
+    digest: Sha256 = Field(description="Of the layer as written, its Rego files and its parents.")
+    mapped: dict[str, str] = Field({}, description="The metrics that a child mapped onto its own.")
+
+
+class SubjectTerms(_Signed):
+    digest: Sha256
+    link: Literal["named", "asserted"] = Field(
+        description="`named`: every run named this digest itself. `asserted`: only the signer did."
+    )
+    names_digest: Sha256 | None = Field(None, description="Of a folder: it covers file names too.")
+
+
+class RunFiles(_Signed):
+    format: str
+    target: str | None = Field(None, description="Which of the file's models or prompts was read.")
+    files: list[File]
+
+
+class Suite(_Signed):
+    suite: str
+    cases: int
+    trials: int
+    runs: list[RunFiles]
+
+    @property
+    def identity(self) -> frozenset[tuple[str, str | None]]:
+        """Equal for the same evidence, whatever the files are called."""
+        return frozenset((file.digest, run.target) for run in self.runs for file in run.files)
+
+
+class SbomFile(File):
+    media_type: str
+    link: str | None = Field(None, description="A BOM-Link, or an SPDX document's namespace.")
+    generated: bool = Field(description="Signing made it, for want of one, so it fed no rule.")
+
+
+class WaiverTerms(_Signed):
+    approver: str
+    reason: str
+    until: AwareDatetime
+
+
+class RuleOutcome(_Signed):
+    policy: str
+    id: str
+    outcome: str = Field(description="In a signed verdict: `pass`, `warn` or `waived`.")
+    values: dict[str, Any] = Field({}, description="The facts that the rule saw.")
+    method: dict[str, Any] = Field({}, description="A statistical rule's method and settings.")
+    waiver: WaiverTerms | None = None
+
+
+class Decision(_Signed):
+    """What was decided, from what. An audit record holds one, whatever the verdict."""
+
+    verdict: str = Field(description="Only `pass` is signed, and only `pass` verifies.")
+    decided_at: AwareDatetime
+    valid_until: AwareDatetime
+    tool: Tool
+    policies: list[PolicyLayer] = Field(min_length=1, description="Parents before children.")
+    subjects: list[SubjectTerms]
+    results: list[Suite] = Field(min_length=1)
+    baselines: list[Suite] = []
+    baseline_attestations: list[Sha256] = Field(
+        [], description="The statements of the earlier release whose results are the baselines."
+    )
+    sbom: SbomFile | None = None
+    waivers: File | None = None
+    context: dict[str, bool | float | str] = {}
+    rules: list[RuleOutcome] = Field(min_length=1)
+
+
+class Predicate(Decision):
+    """A release gate's verdict on the statement's subjects."""
+
+    sbom: SbomFile
+
+
+class Resource(_Signed):
+    name: str = ""
+    digest: dict[str, str]
+
+
+class Header(_Signed):
+    """What every in-toto statement has, whatever its predicate."""
+
+    type: str = Field(alias="_type")
+    subject: list[Resource] = Field(min_length=1)
+    predicate_type: str
+
+    @property
+    def digests(self) -> dict[str, str]:
+        """Each subject's name, by its `sha256:HEX`."""
+        found = ((entry.digest.get("sha256"), entry.name) for entry in self.subject)
+        return {f"sha256:{value.lower()}": name for value, name in found if value}
+
+
+class Statement(Header):
+    predicate: Predicate
+
+
+def predicate_schema() -> dict[str, Any]:
+    dialect = "https://json-schema.org/draft/2020-12/schema"
+    return {"$schema": dialect, "$id": PREDICATE_TYPE} | Predicate.model_json_schema()

@@ -1,0 +1,94 @@
+"""The options of `check` that are about provenance. Unless it signs, no signing code is loaded."""
+
+import sys
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from rewyn_policy.cli.options import PATH, together
+from rewyn_policy.cli.output import emit
+
+if TYPE_CHECKING:
+    from rewyn_policy.api import Attested
+    from rewyn_policy.attestation.signing import Signing
+
+_SIGNING = (
+    *("key", "public_key", "keyless", "identity_token", "trust_config"),
+    *("attestation", "push", "vsa", "test_result", "link"),
+)
+
+
+def _path(flag: str, help: str, metavar: str = "FILE") -> Any:
+    return click.option(flag, type=PATH, metavar=metavar, callback=not_empty, help=help)
+
+
+def not_empty(_: click.Context, __: click.Parameter, value: Any) -> Any:
+    """An unset shell variable must not quietly turn a requirement off."""
+    if value == "" or (isinstance(value, tuple) and "" in value):
+        raise click.BadParameter("it is empty")
+    return value
+
+
+signing_options = together(
+    click.option(
+        "--subject",
+        "subjects",
+        multiple=True,
+        type=PATH,
+        metavar="SUBJECT",
+        help="What is released: a file, a model folder, an image or NAME@sha256:HEX. Repeatable.",
+    ),
+    _path("--key", "Sign a pass: a key file, env://NAME, or a KMS or HSM URI.", "KEY"),
+    _path("--public-key", "The public half of a key in a KMS or an HSM."),
+    click.option("--keyless", is_flag=True, help="Sign a pass with Sigstore, as this CI job."),
+    _path("--identity-token", "For --keyless: an OIDC token's file, or env://NAME."),
+    _path("--trust-config", "For --keyless: a private Sigstore's client trust configuration."),
+    _path("--attestation", "Write the signed verdict here, as NAME.sigstore.json."),
+    click.option("--push", is_flag=True, help="Attach the verdict and the SBOM to the image."),
+    _path("--vsa", "Also sign a SLSA verification summary."),
+    _path("--test-result", "Also sign an in-toto test result."),
+    click.option(
+        "--link", metavar="STEP", help="Also write this step's link for an in-toto layout."
+    ),
+    _path("--baseline-attestation", "The baseline's release: its attestation or image.", "SOURCE"),
+    _path("--baseline-key", "The public key that signed it. By default, that of --key."),
+    _path("--baseline-trust", "Or a trust file that it must satisfy."),
+    _path("--audit-log", "Append this decision as one JSON line, whatever the verdict."),
+)
+
+
+def take_signing(options: dict[str, Any], reports: list[str]) -> "Signing | None":
+    """Remove the signing options, and return them if any was given."""
+    given = {name: options.pop(name) for name in _SIGNING}
+    if all(value in (None, False) for value in given.values()):
+        return None
+    from rewyn_policy.attestation.outputs import refuse_inside
+    from rewyn_policy.attestation.signing import Signing
+
+    refuse_inside(options["subjects"], reports)
+    return Signing(**given, password=password_prompt())
+
+
+def password_prompt(*, twice: bool = False) -> Callable[[], str] | None:
+    if not (sys.stdin and sys.stdin.isatty()):
+        return None
+    return lambda: click.prompt(
+        "Key password", "", hide_input=True, confirmation_prompt=twice, show_default=False, err=True
+    )
+
+
+def emit_json(text: str) -> None:
+    """With `##` spelt as an escape, so a CI runner sees no command and no value changes."""
+    emit(text.replace("##", "#\\u0023"))
+
+
+def what_was_signed(attested: "Attested") -> dict[str, Any] | None:
+    """For the report."""
+    if not (attestation := attested.attestation):
+        return None
+    files = {kind: str(path) for kind, (path, _) in attestation.files.items()}
+    pushed = {"pushed": list(attested.pushed)} if attested.pushed else {}
+    subjects = list(map(str, attested.subjects))
+    signed = {"subject": subjects, "signer": attestation.signer, "statement": attestation.digest}
+    return signed | files | pushed

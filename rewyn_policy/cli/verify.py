@@ -1,0 +1,126 @@
+"""`rewyn-policy verify`."""
+
+import json
+from collections import Counter
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from rewyn_policy.cli.options import PATH, F, at_option
+from rewyn_policy.cli.output import defuse, emit
+from rewyn_policy.cli.signing import emit_json, not_empty
+from rewyn_policy.times import format_moment
+from rewyn_policy.wording import printable
+
+if TYPE_CHECKING:
+    from rewyn_policy.attestation.verification import Acceptance, Verified
+
+
+def _many(*names: str, help: str, metavar: str = "FILE") -> Callable[[F], F]:
+    return click.option(
+        *names, multiple=True, type=PATH, metavar=metavar, callback=not_empty, help=help
+    )
+
+
+def _once(flag: str, help: str, metavar: str = "FILE") -> Callable[[F], F]:
+    def only(context: click.Context, parameter: click.Parameter, values: tuple[str, ...]) -> Any:
+        if len(values) > 1:
+            raise click.BadParameter("give it only once")
+        return next(iter(not_empty(context, parameter, values)), None)
+
+    return click.option(flag, multiple=True, type=PATH, metavar=metavar, callback=only, help=help)
+
+
+@click.command("verify")
+@click.argument("subject", type=PATH)
+@click.argument("evidence", nargs=-1, type=PATH, metavar="")
+@_many(
+    "--attestation",
+    metavar="PATH",
+    help="A bundle, or a folder of them. Repeatable. An image's are fetched from its registry.",
+)
+@_many("--key", help="Trust this public key: a file or env://NAME. Of several, any one will do.")
+@_once("--identity", "Trust this keyless signer.", "TEXT")
+@_once("--issuer", "The OIDC issuer that vouches for --identity.", "URL")
+@_once("--trusted-root", "For --identity: a private Sigstore's trusted root.")
+@_many("--policy", "-p", help="A policy that must have passed, or its sha256:HEX. Repeatable.")
+@_once("--trust", "A trust file, in place of --key and --identity.")
+@_once("--sbom", "This must be the SBOM that the verdict is bound to.")
+@_many(
+    "--replay",
+    metavar="PATH...",
+    help="Decide again from these evidence files or folders, and compare.",
+)
+@at_option
+@click.option("--format", type=click.Choice(["text", "json"]), default="text")
+def command(
+    subject: str, evidence: tuple[str, ...], replay: tuple[str, ...], format: str, **terms: Any
+) -> None:
+    """Check that a trusted, current, passing verdict covers an artifact.
+
+    SUBJECT is a file, a model folder, an image or NAME@sha256:HEX. Nothing is trusted by
+    default: name a signer and a policy, or give a trust file.
+
+    \b
+    Example:
+      rewyn-policy verify model.bin --attestation verdict.sigstore.json \\
+        --key gate.pub --policy policy.yaml
+
+    Exit codes: 0 verified, 1 not verified, 2 could not tell.
+    """
+    from rewyn_policy.api import verify
+    from rewyn_policy.cli.progress import reading_progress
+
+    if evidence and not replay:
+        raise click.UsageError(f'verify takes one subject, but "{evidence[0]}" follows it')
+    with reading_progress() as progress:
+        accepted = verify(subject, replay=(*replay, *evidence) or None, progress=progress, **terms)
+    if format == "json":
+        emit_json(json.dumps(_document(accepted, bool(replay)), indent=2))
+        return
+    lines = [f"verified: {accepted.subject}"]
+    for verified in accepted.statements:
+        lines += (f"  {label:<10} {text}" for label, text in _summary(verified))
+    lines.append(f"  {'expires':<10} {format_moment(accepted.expires_at)}")
+    lines += [f"  {'replay':<10} the evidence gives the same verdict"] if replay else []
+    emit(defuse("\n".join(map(printable, lines))))
+
+
+def _document(accepted: "Acceptance", replayed: bool) -> dict[str, Any]:
+    return {
+        "verified": True,
+        "subject": {"name": accepted.subject.name, "digest": accepted.subject.digest},
+        "expires_at": format_moment(accepted.expires_at),
+        "replayed": replayed,
+        "attestations": [
+            {
+                "source": verified.source,
+                "signer": verified.signer,
+                "digest": verified.digest,
+                "statement": json.loads(verified.payload),
+            }
+            for verified in accepted.statements
+        ],
+    }
+
+
+def _summary(verified: "Verified") -> Iterator[tuple[str, str]]:
+    predicate = verified.predicate
+    yield "signer", verified.signer
+    yield "statement", verified.digest
+    for layer in reversed(predicate.policies):
+        yield "policy", f"{layer.name} {layer.version} ({layer.digest})"
+    outcomes = Counter(rule.outcome for rule in predicate.rules)
+    yield "rules", ", ".join(f"{number} {outcome}" for outcome, number in outcomes.items())
+    for rule in predicate.rules:
+        if waiver := rule.waiver:
+            yield "waived", f"{rule.id}, by {waiver.approver}: {waiver.reason}"
+    sbom = predicate.sbom
+    yield "sbom", f"{sbom.name} ({sbom.digest})" + ", made by signing" * sbom.generated
+    named = all(terms.link == "named" for terms in predicate.subjects)
+    yield (
+        "results",
+        "name the artifact" if named else "are tied to the artifact by the signer's word",
+    )
+    yield "decided", format_moment(predicate.decided_at)

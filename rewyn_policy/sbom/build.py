@@ -1,0 +1,182 @@
+"""Write a CycloneDX ML-BOM, or add to an existing SBOM.
+
+The library builds only what is ours. An existing SBOM is edited as plain JSON, because a round
+trip through the library drops fields.
+"""
+
+import json
+import warnings
+from collections import Counter
+from collections.abc import Sequence
+from datetime import datetime
+from typing import Any
+from urllib.parse import quote
+
+from cyclonedx.contrib.license.factories import LicenseFactory
+from cyclonedx.model import (
+    ExternalReference,
+    ExternalReferenceType,
+    HashAlgorithm,
+    HashType,
+    Property,
+    XsUri,
+    model_card,
+)
+from cyclonedx.model.bom import Bom
+from cyclonedx.model.component import Component, ComponentType
+from cyclonedx.output import make_outputter
+from cyclonedx.schema import OutputFormat, SchemaVersion
+
+from rewyn_policy import __version__
+from rewyn_policy.errors import EvidenceError
+from rewyn_policy.sbom.document import Sbom
+from rewyn_policy.sbom.inventory import GENERATED
+from rewyn_policy.sbom.parts import Part, Parts
+
+PREFIX = "rewyn-policy:"
+_VERSIONS = {"1.5": SchemaVersion.V1_5, "1.6": SchemaVersion.V1_6, "1.7": SchemaVersion.V1_7}
+_MODELS = ("model", "judge", "embedding_model", "reranker")
+_DATA = {"dataset": "dataset", "prompt": "configuration", "context": "other", "skill": "other"}
+_TYPES = {
+    **dict.fromkeys(_MODELS, ComponentType.MACHINE_LEARNING_MODEL),
+    **dict.fromkeys(_DATA, ComponentType.DATA),
+    **dict.fromkeys(("application", "agent", "mcp_server"), ComponentType.APPLICATION),
+    "image": ComponentType.CONTAINER,
+    "artifact": ComponentType.FILE,
+}
+
+
+def build_bom(
+    parts: Parts, at: datetime, attestations: Sequence[str] = (), *, generated: bool = False
+) -> bytes:
+    """`attestations` say where they will be. With no hash, so that digests form no cycle."""
+    content = _content(parts, at, attestations, "1.6")
+    if generated:
+        content["metadata"]["properties"] = [{"name": GENERATED, "value": "true"}]
+    return _encode(content)
+
+
+def enrich(sbom: Sbom, parts: Parts, at: datetime, attestations: Sequence[str] = ()) -> bytes:
+    """The next version of `sbom`. It keeps everything but an earlier edition of these parts."""
+    content = json.loads(sbom.data)
+    if content.get("bomFormat") != "CycloneDX" or str(content.get("specVersion")) not in _VERSIONS:
+        raise EvidenceError(
+            f"{sbom.name} cannot hold models: that needs CycloneDX {', '.join(_VERSIONS)}. "
+            "Write it again, as with `syft -o cyclonedx-json`"
+        )
+    if "signature" in content:
+        raise EvidenceError(f"{sbom.name} is signed, and an edit would break that; enrich it first")
+    ours = _content(parts, at, attestations, str(content["specVersion"]))
+    try:
+        _merge(content, ours)
+        return _encode(content)
+    except (TypeError, AttributeError, KeyError, ValueError) as error:
+        raise EvidenceError(f"{sbom.name} is not valid CycloneDX: {error!r}") from None
+
+
+def _merge(content: dict[str, Any], ours: dict[str, Any]) -> None:
+    metadata = content["metadata"] = content.get("metadata") or {}
+    added, root = ours.get("components", []), ours["metadata"].get("component")
+    theirs = metadata.get("component")
+    if root and (not theirs or theirs.get("bom-ref") == root["bom-ref"]):
+        metadata["component"] = (theirs or {}) | root
+    elif root:
+        added = [root, *added]
+    fresh = {component["bom-ref"]: component for component in added}
+    kept = [c | fresh.pop(c.get("bom-ref"), {}) for c in content.get("components") or ()]
+    content["components"] = [*kept, *fresh.values()]
+    if parent := metadata.get("component", {}).get("bom-ref"):
+        graph = content["dependencies"] = content.get("dependencies") or []
+        _add(graph, [] if any(node["ref"] == parent for node in graph) else [{"ref": parent}])
+        node = next(node for node in graph if node["ref"] == parent)
+        _add(node.setdefault("dependsOn", []), [component["bom-ref"] for component in added])
+    tools = metadata.setdefault("tools", {})
+    if isinstance(tools, list):  # the form before CycloneDX 1.5, which is still allowed
+        _add(tools, [{"name": PREFIX.rstrip(":"), "version": __version__}])
+    else:
+        _add(tools.setdefault("components", []), ours["metadata"]["tools"]["components"])
+    if references := ours.get("externalReferences"):
+        _add(content.setdefault("externalReferences", []), references)
+    content.setdefault("serialNumber", ours["serialNumber"])
+    content["version"] = content.get("version", 1) + 1
+
+
+def _add(into: list[Any], entries: list[Any]) -> None:
+    known = {json.dumps(entry, sort_keys=True) for entry in into}
+    into += [entry for entry in entries if json.dumps(entry, sort_keys=True) not in known]
+
+
+def _content(parts: Parts, at: datetime, attestations: Sequence[str], spec: str) -> dict[str, Any]:
+    everything = [parts.root, *parts.others] if parts.root else parts.others
+    seen: Counter[str] = Counter()
+    by_reference = {}
+    for part in everything:
+        reference = f"{PREFIX}{part.role}:{_escaped(part.name)}"
+        seen[reference] += 1
+        by_reference[reference + (f"#{seen[reference]}" if seen[reference] > 1 else "")] = part
+    components = [_component(part, reference) for reference, part in by_reference.items()]
+    bom = Bom(components=components[1:] if parts.root else components)
+    bom.metadata.timestamp = at
+    bom.metadata.tools.components.add(
+        Component(type=ComponentType.APPLICATION, name=PREFIX.rstrip(":"), version=__version__)
+    )
+    for location in attestations:
+        url = XsUri(_escaped(location))
+        bom.external_references.add(
+            ExternalReference(type=ExternalReferenceType.ATTESTATION, url=url)
+        )
+    if parts.root:
+        bom.metadata.component = components[0]
+        bom.register_dependency(components[0], components[1:])
+    with warnings.catch_warnings(action="ignore"):  # it warns of a root with no dependencies
+        text = make_outputter(bom, OutputFormat.JSON, _VERSIONS[spec]).output_as_string()
+    content: dict[str, Any] = json.loads(text)
+    for component in content.get("components", ()):  # the library has no model of `data`
+        if kind := _DATA.get(by_reference[component["bom-ref"]].role):
+            component["data"] = [{"type": kind, "name": component["name"]}]
+    return content
+
+
+def _component(part: Part, reference: str) -> Component:
+    properties = {"role": part.role, **part.properties}
+    digest = part.digest.removeprefix("sha256:")
+    return Component(
+        bom_ref=reference,
+        type=_TYPES.get(part.role, ComponentType.LIBRARY),
+        name=part.name,
+        version=part.version[:1024] or None,
+        hashes=[HashType(alg=HashAlgorithm.SHA_256, content=digest)] if digest else None,
+        licenses=[LicenseFactory().make_from_string(name) for name in part.licenses],
+        properties=[Property(name=PREFIX + key, value=value) for key, value in properties.items()],
+        model_card=_card(part) if part.scores or part.architecture else None,
+    )
+
+
+def _card(part: Part) -> model_card.ModelCard:
+    metrics = [
+        model_card.PerformanceMetric(
+            type=score.metric,
+            value=score.value,
+            slice_=score.suite,
+            confidence_interval=model_card.ConfidenceInterval(
+                lower_bound=score.lower, upper_bound=score.upper
+            )
+            if score.lower and score.upper
+            else None,
+        )
+        for score in part.scores
+    ]
+    card = model_card.ModelCard()
+    if metrics:
+        card.quantitative_analysis = model_card.QuantitativeAnalysis(performance_metrics=metrics)
+    if part.architecture:
+        card.model_parameters = model_card.ModelParameters(model_architecture=part.architecture)
+    return card
+
+
+def _escaped(text: str) -> str:
+    return quote(text, safe=":/@?&=+", errors="replace")
+
+
+def _encode(content: dict[str, Any]) -> bytes:
+    return json.dumps(content, indent=2, allow_nan=False).encode() + b"\n"

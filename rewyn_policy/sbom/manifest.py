@@ -1,0 +1,46 @@
+"""A Rewyn behaviour manifest: the models, prompts, tools and data that an application used."""
+
+import json
+from typing import NamedTuple
+
+import msgspec
+
+from rewyn_policy.errors import EvidenceError
+from rewyn_policy.files import MIB, StrPath, read_bytes
+from rewyn_policy.sbom.parts import Part
+
+
+class Manifest(NamedTuple):
+    application: Part
+    parts: list[Part]
+
+
+class _Header(msgspec.Struct):
+    application: str
+    run_ids: list[str]
+    version: str | None = None
+
+
+class _Entry(msgspec.Struct):
+    kind: str
+    name: str
+    version: str | None = None
+    fingerprint: str | None = None
+
+
+def load_manifest(path: StrPath) -> Manifest:
+    try:
+        content = json.loads(read_bytes(path, 64 * MIB))
+        header = msgspec.convert(content, _Header)
+        lists = [v for key, v in content.items() if isinstance(v, list) and key != "run_ids"]
+        entries = [entry for listed in lists for entry in msgspec.convert(listed, list[_Entry])]
+    except (ValueError, RecursionError, msgspec.ValidationError) as error:
+        raise EvidenceError(f"{path} is not a Rewyn behaviour manifest: {error}") from None
+    return Manifest(
+        Part("application", header.application, _stated(header.version)),
+        [Part.pinned(e.kind, e.name, e.fingerprint, _stated(e.version)) for e in entries],
+    )
+
+
+def _stated(version: str | None) -> str:
+    return "" if version == "unversioned" else version or ""

@@ -1,0 +1,71 @@
+"""What an ML-BOM lists, before it is written as CycloneDX."""
+
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple, Self
+
+
+class Score(NamedTuple):
+    """Figures are text, as CycloneDX wants them."""
+
+    metric: str
+    value: str
+    suite: str | None = None
+    lower: str | None = None
+    upper: str | None = None
+
+
+@dataclass(frozen=True)
+class Part:
+    role: str
+    """Such as model, judge, dataset, prompt, evaluator, image or artifact."""
+    name: str
+    version: str = ""
+    digest: str = ""
+    properties: Mapping[str, str] = field(default_factory=dict)
+    licenses: tuple[str, ...] = ()
+    architecture: str | None = None
+    scores: tuple[Score, ...] = ()
+
+    @classmethod
+    def pinned(cls, role: str, name: str, pin: str | None, version: str = "") -> Self:
+        """`pin` is whatever identifies it to its tool: a SHA-256, or anything else."""
+        if pin and re.fullmatch(r"sha256:[0-9a-f]{64}", pin):
+            return cls(role, name, version, pin)
+        if pin and version:
+            return cls(role, name, version, properties={"fingerprint": pin})
+        return cls(role, name, pin or version)
+
+    def agrees_with(self, other: "Part") -> bool:
+        pairs = (self.version, other.version), (self.digest, other.digest)
+        return all(ours == theirs for ours, theirs in pairs if ours and theirs)
+
+    def joined(self, other: "Part") -> "Part":
+        return replace(
+            self,
+            version=self.version or other.version,
+            digest=self.digest or other.digest,
+            properties={**self.properties, **other.properties},
+            scores=(*self.scores, *other.scores),
+        )
+
+
+class Parts(NamedTuple):
+    root: Part | None
+    others: list[Part]
+
+    @classmethod
+    def of(cls, root: Part | None, parts: Iterable[Part]) -> "Parts":
+        """What several sources say of one thing becomes one part."""
+        named: dict[tuple[str, str], list[Part]] = {}
+        for part in [root, *parts] if root else parts:
+            alike = named.setdefault((part.role, part.name), [])
+            for index, known in enumerate(alike):
+                if known.agrees_with(part):
+                    alike[index] = known.joined(part)
+                    break
+            else:
+                alike.append(part)
+        merged = [part for alike in named.values() for part in alike]
+        return cls(merged[0], merged[1:]) if root else cls(None, merged)
