@@ -1,0 +1,89 @@
+"""What `eval` and `calibrate` share: options for calling models, a progress bar, and a report."""
+
+import json
+import signal
+import sys
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, redirect_stdout, suppress
+from typing import Any
+
+import click
+
+from rewyn_policy.cli.options import PATH, together
+from rewyn_policy.cli.output import defuse, emit, warn
+from rewyn_policy.wording import printable
+
+POSITIVE = click.FloatRange(0, 1e9, min_open=True)
+
+running_options = together(
+    click.option("--output", "-o", type=PATH, help="Where to write the results, as JSON Lines."),
+    click.option("--seed", type=int, help="Each trial's seed follows from it.  [default: 0]"),
+    click.option(
+        "--concurrency",
+        "-j",
+        type=click.IntRange(1, 4096),
+        metavar="N",
+        help="Trials in flight.  [default: 8]",
+    ),
+    click.option(
+        "--timeout",
+        type=POSITIVE,
+        metavar="SECONDS",
+        help="The deadline for an answer, and for each score.  [default: 300]",
+    ),
+    click.option(
+        "--retries",
+        type=click.IntRange(0),
+        metavar="N",
+        help="Further tries of a busy service.  [default: 4]",
+    ),
+    click.option(
+        "--max-cost", type=POSITIVE, metavar="USD", help="Stop before spending more than this."
+    ),
+    click.option("--record", type=PATH, help="Save every call and score in this file."),
+    click.option("--replay", type=PATH, help="Answer every call from a recording."),
+    click.option("--format", type=click.Choice(["text", "json"]), default="text"),
+)
+
+
+def given(options: dict[str, Any]) -> dict[str, Any]:
+    """Those that were set. The rest keep the defaults of the Python API."""
+    if "-" in (options.get(name) for name in ("output", "record", "replay")):
+        raise click.UsageError("results and recordings are files; - cannot stand for one")
+    return {name: value for name, value in options.items() if value is not None}
+
+
+def show(report: Any, format: str) -> None:
+    emit(json.dumps(report.to_json(), indent=2) if format == "json" else defuse(report.to_text()))
+
+
+@contextmanager
+def running() -> Iterator[Callable[[int, int], None] | None]:
+    """Yield the `progress` of a run. What evaluated code prints stays out of the report."""
+    seen: set[str] = set()
+
+    def show_warning(message: Warning | str, *_: object, **__: object) -> None:
+        if str(message) not in seen:
+            seen.add(str(message))
+            warn(f"warning: {printable(str(message))}")
+
+    with ExitStack() as stack:
+        stack.enter_context(warnings.catch_warnings())
+        warnings.showwarning = show_warning
+        with suppress(ValueError):  # only the main thread may; a cancelled CI job sends this
+            before = signal.signal(signal.SIGTERM, signal.default_int_handler)
+            stack.callback(signal.signal, signal.SIGTERM, before)
+        progress = _bar(stack) if sys.stderr and sys.stderr.isatty() else None
+        stack.enter_context(redirect_stdout(sys.stderr))
+        yield progress
+
+
+def _bar(stack: ExitStack) -> Callable[[int, int], None]:
+    from rich.console import Console
+    from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemainingColumn
+
+    columns = "Trials", BarColumn(), MofNCompleteColumn(), TimeRemainingColumn()
+    bar = stack.enter_context(Progress(*columns, console=Console(stderr=True), transient=True))
+    task = bar.add_task("", total=None)
+    return lambda done, total: bar.update(task, completed=done, total=total)

@@ -1,0 +1,86 @@
+"""Run and score evaluations.
+
+    evaluator, metrics, judges   a function from a `Subject` to a `Score`
+    suite, dataset, scorers      cases and their checks, as people write them
+    targets/                     the system under test: code, a command, a URL, a model, a script
+    runs/                        trials into a results file that the gate reads
+    models/                      Anthropic and OpenAI-compatible servers
+    calls/                       deadlines, retries, cost, and record and replay
+    calibration                  a judge, measured against labels
+
+The scoring names and their behaviour are those of the Rewyn SDK's evaluation API.
+"""
+
+from rewyn_policy.evaluation.answer import Answer
+from rewyn_policy.evaluation.calls.recording import record, replay
+from rewyn_policy.evaluation.calls.usage import Price, Usage
+from rewyn_policy.evaluation.evaluator import (
+    EvaluationResult,
+    Evaluator,
+    Score,
+    aevaluate,
+    as_evaluator,
+    evaluate,
+    evaluator,
+)
+from rewyn_policy.evaluation.events import Event, EventType, listen
+from rewyn_policy.evaluation.judges import Criterion, LLMJudge, Verdict, judge, judge_panel
+from rewyn_policy.evaluation.metrics import (
+    contains,
+    contains_all,
+    exact_match,
+    json_valid,
+    max_cost,
+    max_latency,
+    no_errors,
+    not_empty,
+    regex_match,
+    schema_valid,
+    tool_called,
+    tool_correctness,
+)
+from rewyn_policy.evaluation.models import open_model
+from rewyn_policy.evaluation.runs.runner import arun_suite, run_suite
+from rewyn_policy.evaluation.subject import EvaluationError, Subject
+from rewyn_policy.evaluation.suite import load_suite
+
+__all__ = [
+    "Answer",
+    "Criterion",
+    "EvaluationError",
+    "EvaluationResult",
+    "Evaluator",
+    "Event",
+    "EventType",
+    "LLMJudge",
+    "Price",
+    "Score",
+    "Subject",
+    "Usage",
+    "Verdict",
+    "aevaluate",
+    "arun_suite",
+    "as_evaluator",
+    "contains",
+    "contains_all",
+    "evaluate",
+    "evaluator",
+    "exact_match",
+    "json_valid",
+    "judge",
+    "judge_panel",
+    "listen",
+    "load_suite",
+    "max_cost",
+    "max_latency",
+    "no_errors",
+    "not_empty",
+    "open_model",
+    "record",
+    "regex_match",
+    "replay",
+    "run_suite",
+    "schema_valid",
+    "tool_called",
+    "tool_correctness",
+]

@@ -1,0 +1,81 @@
+"""Try a service again. When it asks one caller to wait, every caller waits."""
+
+import asyncio
+import random
+import time
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from email.utils import parsedate_to_datetime
+from typing import NoReturn, TypeVar
+
+from rewyn_policy.errors import ServiceError
+from rewyn_policy.evaluation.calls.failures import HaltError
+from rewyn_policy.evaluation.calls.scope import Scope
+from rewyn_policy.evaluation.calls.threads import in_thread
+from rewyn_policy.wording import count
+
+T = TypeVar("T")
+
+FIRST_WAIT, LONGEST_WAIT = 0.5, 30.0
+_SHOWN = 300
+_SPENT = ("enforced_spend_limit_reached", "insufficient_quota")
+"""Anthropic's and OpenAI's codes for a 429 that no wait will cure."""
+
+
+class BusyError(ServiceError):
+    """The same request may well succeed later."""
+
+    def __init__(self, problem: str, wait: float | None = None) -> None:
+        super().__init__(problem)
+        self.wait = wait
+
+
+def refuse_status(service: str, status: int, headers: Mapping[str, str], body: str) -> NoReturn:
+    """Raise the kind of error that an HTTP status calls for. `body` is already redacted."""
+    problem = f"{service} answered HTTP {status}: {' '.join(body[:_SHOWN].split())}"
+    if status == 401:
+        raise HaltError(f"{problem}\nCheck its credentials")
+    if status == 402 or (status == 429 and any(code in body for code in _SPENT)):
+        raise HaltError(f"{problem}\nIts spending limit is reached; raise that limit")
+    if status in (408, 409, 429) or status >= 500:
+        raise BusyError(problem, _asked_wait(headers.get("retry-after", "")))
+    raise ServiceError(problem)
+
+
+def _asked_wait(header: str) -> float | None:
+    with suppress(ValueError):
+        return max(0.0, float(header))
+    with suppress(ValueError, OverflowError):
+        return max(0.0, parsedate_to_datetime(header).timestamp() - time.time())
+    return None
+
+
+class Retrier:
+    """One for each service."""
+
+    def __init__(self) -> None:
+        self._paused_until = 0.0
+
+    async def send(self, request: Callable[[], T], scope: Scope) -> tuple[T, float]:
+        """The result, and the milliseconds that its own attempt took, without any waiting."""
+        failures = 0
+        while True:
+            while (pause := self._paused_until - time.monotonic()) > 0:
+                await asyncio.sleep(pause)
+            started = time.perf_counter()
+            try:
+                return await in_thread(request), (time.perf_counter() - started) * 1000
+            except BusyError as error:
+                failures += 1
+                await self._back_off(error, failures, scope)
+
+    async def _back_off(self, error: BusyError, failures: int, scope: Scope) -> None:
+        if error.wait is not None and error.wait > scope.timeout:
+            raise HaltError(f"{error}\nIt asks for a wait of {error.wait:g}s, past the deadline")
+        if error.wait is not None:
+            self._paused_until = max(self._paused_until, time.monotonic() + error.wait)
+        if failures > scope.retries:
+            raise ServiceError(f"{error} (tried {count(failures, 'time')})")
+        if error.wait is None:
+            longest = min(FIRST_WAIT * 2 ** min(failures - 1, 10), LONGEST_WAIT)
+            await asyncio.sleep(longest * random.uniform(0.5, 1))

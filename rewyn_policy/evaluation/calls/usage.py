@@ -1,0 +1,59 @@
+"""Tokens and what they cost. An unknown cost is None, and makes any sum that holds it unknown."""
+
+import math
+from collections.abc import Iterable
+from typing import Annotated
+
+import msgspec
+from pydantic import Field
+
+from rewyn_policy.documents import Model
+
+Tokens = Annotated[int, msgspec.Meta(ge=0)]
+Dollars = Annotated[float, Field(ge=0)]
+
+
+class Usage(msgspec.Struct, frozen=True, omit_defaults=True):
+    input_tokens: Tokens = 0
+    """Those neither read from a cache nor written to one."""
+    output_tokens: Tokens = 0
+    cache_read_tokens: Tokens = 0
+    cache_write_tokens: Tokens = 0
+
+    def __add__(self, other: "Usage") -> "Usage":
+        return Usage(*map(int.__add__, *map(msgspec.structs.astuple, (self, other))))
+
+    @property
+    def all_input_tokens(self) -> int:
+        return self.input_tokens + self.cache_read_tokens + self.cache_write_tokens
+
+
+class Price(Model):
+    """Dollars for a million tokens."""
+
+    input: Dollars
+    output: Dollars
+    cache_read: Dollars | None = Field(None, description="By default, as input: an upper bound.")
+    cache_write: Dollars | None = Field(None, description="Needed if the model writes a cache.")
+
+    def of(self, usage: Usage | None) -> float | None:
+        if usage is None or (usage.cache_write_tokens and self.cache_write is None):
+            return None
+        read = self.input if self.cache_read is None else self.cache_read
+        rates = self.input, self.output, read, self.cache_write or 0
+        tokens = msgspec.structs.astuple(usage)
+        return math.fsum(rate * used for rate, used in zip(rates, tokens, strict=True)) / 1e6
+
+
+def total_cost(costs: Iterable[float | None]) -> float | None:
+    known = []
+    for cost in costs:
+        if cost is None:
+            return None
+        known.append(cost)
+    return round(math.fsum(known), 12)
+
+
+def total_usage(usages: Iterable[Usage | None]) -> Usage | None:
+    stated = [usage for usage in usages if usage is not None]
+    return sum(stated, Usage()) if stated else None

@@ -1,0 +1,81 @@
+"""Records from JSON Lines, JSON or CSV, each checked against a model."""
+
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, ValidationError
+
+from rewyn_policy.errors import DocumentError, EvidenceError
+from rewyn_policy.results.readers.columns import positions
+from rewyn_policy.results.readers.sheet import find_sheet
+from rewyn_policy.results.source import Source
+from rewyn_policy.results.trial import identifier, split_tags
+
+M = TypeVar("M", bound=BaseModel)
+
+_ALIASES = {"case": "id", "case_id": "id"}
+
+
+def read_records(path: Path, model: type[M]) -> list[M]:
+    """Fields that the model does not name go into its `metadata`."""
+    try:
+        with Source(path) as source:
+            records = [_checked(place, record, model) for place, record in _records(source)]
+    except EvidenceError as error:
+        raise DocumentError(f"{path}: {error}") from error
+    if not records:
+        raise DocumentError(f"{path} holds no cases")
+    return records
+
+
+def _records(source: Source) -> Iterator[tuple[str, dict[str, Any]]]:
+    if source.json.has("items") and not source.json.has("input"):  # a dataset that Rewyn saved
+        records = source.json.document(dict[str, Any])["items"]
+    elif source.json.fields:
+        records = source.json.records(dict[str, Any])
+    elif sheet := find_sheet(source, lambda names: "input" in map(identifier, names)):
+        columns = positions(sheet)
+        for line, row in sheet.rows():
+            yield f"line {line}", {name: row[at] for name, at in columns.items() if row[at].strip()}
+        return
+    else:
+        raise source.json.fault or EvidenceError(
+            'it is neither JSON Lines nor a CSV with the columns "id" and "input"'
+        )
+    if not isinstance(records, list | Iterator):
+        raise EvidenceError('"items" should be a list')
+    for number, record in enumerate(records, 1):
+        yield f"record {number}", record
+
+
+def _checked(place: str, record: Any, model: type[M]) -> M:
+    if not isinstance(record, Mapping):
+        raise EvidenceError(f"{place} should be an object")
+    fields: dict[str, Any] = {}
+    others: dict[str, Any] = {}
+    for key, value in record.items():
+        name = key if key in model.model_fields else identifier(key)
+        name = _ALIASES.get(name, name) if "id" not in record else name
+        if name in fields:
+            raise EvidenceError(f'{place} has "{name}" twice')
+        if name not in model.model_fields:
+            others[key] = value
+        elif value is not None:
+            fields[name] = value
+    for name in ("id", "cluster"):
+        if type(fields.get(name)) is int:
+            fields[name] = str(fields[name])
+    if isinstance(fields.get("tags"), str):
+        fields["tags"] = split_tags(fields["tags"])
+    if not isinstance(metadata := fields.pop("metadata", {}), dict):
+        metadata = {"metadata": metadata}
+    others.pop("created_at", None)  # Rewyn's stamp would make each export another dataset
+    try:
+        return model.model_validate(fields | {"metadata": others | metadata})
+    except ValidationError as error:
+        problem = error.errors()[0]
+        reason = "is missing or empty" if problem["type"] == "missing" else problem["msg"]
+        named = f'"{problem["loc"][0]}" ' if problem["loc"] else ""
+        reason = reason.removeprefix("Value error, ").replace("Input should", "should")
+        raise EvidenceError(f"{place}: {named}{reason}") from None

@@ -1,0 +1,50 @@
+"""A user's code: found by `module:attribute`, and identified by its source."""
+
+import inspect
+import sys
+from functools import partial, reduce
+from importlib import import_module, invalidate_caches
+from pathlib import Path
+from typing import Any
+
+from rewyn_policy.errors import UsageError
+from rewyn_policy.evaluation.calls.failures import describe
+from rewyn_policy.wording import suggestion
+
+
+def import_attribute(reference: str, *folders: Path) -> Any:
+    """The module is looked for in each folder, the working directory, then installed packages."""
+    name, _, attribute = reference.rpartition(":")
+    if not (name and attribute):
+        raise UsageError(f'"{reference}" should be module:attribute, such as app:answer')
+    if name.endswith(".py"):
+        folders, name = ((folders[0] / name).parent,), Path(name).stem
+    places = list(dict.fromkeys(str(folder.resolve()) for folder in (*folders, Path())))
+    sys.path[:] = [*places, *(other for other in sys.path if other not in places)]
+    invalidate_caches()
+    try:
+        module = import_module(name)
+    except (Exception, SystemExit) as error:
+        raise UsageError(
+            f'cannot import "{name}" for {reference}: {describe(error)}. It must import from '
+            f"{', '.join(places)} or this Python's packages"
+        ) from error
+    try:
+        return reduce(getattr, attribute.split("."), module)
+    except AttributeError:
+        public = (known for known in vars(module) if not known.startswith("_"))
+        raise UsageError(f'{name} has no "{attribute}"; {suggestion(attribute, public)}') from None
+
+
+def source_of(code: Any) -> str:
+    """The text of a function, a module or an object's class; its name where there is none."""
+    if isinstance(code, partial):
+        simple = (bool, int, float, str)
+        bound = [v for v in (*code.args, *code.keywords.values()) if isinstance(v, simple)]
+        return f"{source_of(code.func)}{bound}"
+    if not (inspect.isroutine(code) or inspect.ismodule(code) or inspect.isclass(code)):
+        code = type(code)
+    try:
+        return inspect.getsource(code)
+    except (OSError, TypeError):
+        return str(code.__name__)

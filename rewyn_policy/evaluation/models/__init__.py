@@ -1,0 +1,36 @@
+"""Language models, as targets and as judges. An SDK is imported only when a call is really sent."""
+
+from pathlib import Path
+from typing import Any
+
+from rewyn_policy.errors import UsageError
+from rewyn_policy.evaluation.models.anthropic import AnthropicModel
+from rewyn_policy.evaluation.models.local import FunctionModel, ScriptedModel
+from rewyn_policy.evaluation.models.model import Model, Reply
+from rewyn_policy.evaluation.models.openai import OpenAIModel
+
+__all__ = ["PROVIDERS", "Model", "Reply", "open_model"]
+
+PROVIDERS = {"anthropic": AnthropicModel, "openai": OpenAIModel}
+
+
+def open_model(model: Any, *, folder: Path = Path(), **options: Any) -> Model:
+    """`anthropic:MODEL`, `openai:MODEL`, `scripted:FILE`, or a function from a prompt to a reply.
+
+    The options are those of `HostedModel`.
+    """
+    if isinstance(model, Model):
+        if options:
+            raise UsageError(f"{model.name} is already set up; give its options to open_model")
+        return model
+    if callable(model) or hasattr(model, "agenerate"):
+        return FunctionModel(model)
+    provider, _, name = str(model).partition(":")
+    if name and provider == "scripted":
+        return ScriptedModel(folder / name)
+    if name and provider in PROVIDERS:
+        return PROVIDERS[provider](name, **options)
+    raise UsageError(
+        f'"{model}" is not a model. Write anthropic:MODEL, scripted:FILE, '
+        "or openai:MODEL for OpenAI and any server with its API"
+    )

@@ -1,0 +1,114 @@
+"""What the Anthropic and OpenAI SDKs have in common: keys, endpoints, errors and raw replies."""
+
+import os
+from abc import abstractmethod
+from importlib import import_module
+from threading import Lock
+from typing import Any, ClassVar
+
+from rewyn_policy.errors import ServiceError, UsageError, needs_extra
+from rewyn_policy.evaluation.calls.failures import HaltError, public_address, redact
+from rewyn_policy.evaluation.calls.retries import BusyError, Retrier, refuse_status
+from rewyn_policy.evaluation.calls.scope import Scope
+from rewyn_policy.evaluation.calls.threads import in_thread
+from rewyn_policy.evaluation.calls.usage import Price
+from rewyn_policy.evaluation.models.model import Model, Reply, Request
+
+_NO_KEY = "unused"
+
+
+class HostedModel(Model):
+    provider: ClassVar[str]
+    """Also the SDK's module, its extra, and the start of its environment variables."""
+    client_class: ClassVar[str]
+    home: ClassVar[str]
+
+    def __init__(
+        self,
+        model: str,
+        *,
+        base_url: str | None = None,
+        api_key: str | None = None,
+        api_key_env: str | None = None,
+        max_tokens: int | None = None,
+        parameters: dict[str, Any] | None = None,
+        price: Price | None = None,
+        http_client: Any = None,
+    ) -> None:
+        """`parameters`, such as `temperature`, go into the request's body as they are."""
+        self.model, self.name = model, f"{self.provider}:{model}"
+        self.max_tokens, self.parameters, self.price = max_tokens, parameters or {}, price
+        usual = os.environ.get(f"{self.provider.upper()}_BASE_URL") or self.home
+        self._url = base_url or usual
+        self.endpoint = public_address(self._url)
+        # The vendor's key goes only where its own SDK would send it, unless it is asked for.
+        self._key_is_due = self.endpoint in (public_address(usual), self.home)
+        self._key, self._key_name, self._http = api_key, api_key_env, http_client
+        self._retrier, self._lock = Retrier(), Lock()
+        self._client: Any = None
+
+    @property
+    def settings(self) -> Any:
+        return {"max_tokens": self.max_tokens, "parameters": self.parameters}
+
+    @abstractmethod
+    def _post(self, client: Any, request: Request, timeout: float) -> Any:
+        """Send the request, and return the SDK's raw response."""
+
+    @abstractmethod
+    def _read(self, body: bytes) -> Reply:
+        """The SDKs hand back whatever came, HTML included, so the body is checked here."""
+
+    def connect(self) -> None:
+        with self._lock:
+            if self._client is not None:
+                return
+            with needs_extra(self.provider, self.name):
+                self._sdk = import_module(self.provider)
+            self._key = self._key or self._key_from_environment()
+            self._client = getattr(self._sdk, self.client_class)(
+                api_key=self._key, base_url=self._url, max_retries=0, http_client=self._http
+            )
+
+    def _key_from_environment(self) -> str:
+        name = self._key_name or f"{self.provider.upper()}_API_KEY"
+        if not (self._key_name or self._key_is_due):
+            return _NO_KEY
+        key = os.environ.get(name, "").strip()
+        if not key and (self._key_name or self.endpoint == self.home):
+            raise UsageError(f"{self.name} needs a key. Set {name}")
+        return key or _NO_KEY
+
+    async def _send(self, request: Request, scope: Scope) -> Reply:
+        if self._client is None:
+            await in_thread(self.connect)
+        reply, took = await self._retrier.send(lambda: self._try(request, scope.timeout), scope)
+        reply.latency_ms = round(took, 3)
+        return reply
+
+    def _try(self, request: Request, timeout: float) -> Reply:
+        service = f"{self.name} at {self.endpoint}"
+        try:
+            response = self._post(self._client, request, timeout).http_response
+        except self._sdk.APIConnectionError as error:
+            raise BusyError(f"cannot reach {service}: {self._safe(error.__cause__)}") from None
+        except self._sdk.APIStatusError as error:
+            body = self._safe(error.response.text)
+            if error.status_code == 404:
+                raise HaltError(f"{service} was not found: {body:.200}\nCheck both") from None
+            if error.status_code == 401 and self._key == _NO_KEY:
+                raise HaltError(
+                    f"{service} needs a key. Name its variable in api_key_env"
+                ) from None
+            refuse_status(service, error.status_code, error.response.headers, body)
+        try:
+            return self._read(response.content)
+        except (ValueError, RecursionError) as error:
+            kind = response.headers.get("content-type", "no content type")
+            raise ServiceError(
+                f"{service} sent something that is not a model's reply ({kind}; {error}). "
+                "Check the base URL, and any proxy"
+            ) from None
+
+    def _safe(self, text: object) -> str:
+        return redact(str(text), [self._key or ""])

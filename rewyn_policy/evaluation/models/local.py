@@ -1,0 +1,56 @@
+"""Models that are no service: a script of replies, and a Python function."""
+
+from pathlib import Path
+from typing import Any
+
+from rewyn_policy.evaluation.answer import Answer, as_answer
+from rewyn_policy.evaluation.calls.scope import Scope
+from rewyn_policy.evaluation.calls.threads import invoke
+from rewyn_policy.evaluation.calls.values import as_text, fingerprint
+from rewyn_policy.evaluation.importing import source_of
+from rewyn_policy.evaluation.models.model import Model, Reply, Request
+from rewyn_policy.evaluation.script import Script
+
+
+def _reply(answer: Answer, model: str) -> Reply:
+    text = as_text(answer.output)
+    return Reply(text, model=model, usage=answer.usage, cost=answer.cost, error=answer.error)
+
+
+class ScriptedModel(Model):
+    def __init__(self, path: Path) -> None:
+        self._script = Script(path)
+        self.name = self._script.name
+
+    @property
+    def settings(self) -> Any:
+        return None  # its replies stand for a model's, which are no setting
+
+    async def _send(self, request: Request, scope: Scope) -> Reply:
+        return _reply(self._script.answer(scope.case, scope.trial), self.name)
+
+
+class FunctionModel(Model):
+    """A function of the whole prompt, or one of the Rewyn SDK's models."""
+
+    def __init__(self, model: Any) -> None:
+        self._rewyn = hasattr(model, "agenerate")
+        self._function = model.agenerate if self._rewyn else model
+        self._source = None if self._rewyn else fingerprint(source_of(model))
+        called = getattr(model, "__name__", type(model).__name__)
+        self.name = f"{model.provider}:{model.name}" if self._rewyn else f"function:{called}"
+
+    @property
+    def settings(self) -> Any:
+        return self._source
+
+    async def _send(self, request: Request, scope: Scope) -> Reply:
+        prompt = "\n\n".join(filter(None, (request.system, request.prompt)))
+        returned = await invoke(self._function, prompt)
+        if not self._rewyn:
+            return _reply(as_answer(returned), self.name)
+        cost = None if returned.cost.source == "unknown" else returned.cost.total
+        answer = as_answer({"output": returned.text, "usage": returned.usage, "cost": cost})
+        reply = _reply(answer, self.name)
+        reply.stopped = None if returned.finish_reason == "stop" else returned.finish_reason
+        return reply

@@ -1,0 +1,87 @@
+"""A call to any model: under a deadline, costed, and recorded or replayed."""
+
+from abc import ABC, abstractmethod
+from typing import Any
+
+import msgspec
+
+from rewyn_policy.errors import ServiceError
+from rewyn_policy.evaluation.calls.failures import USER_FAILURES, HaltError, describe
+from rewyn_policy.evaluation.calls.recording import recorded
+from rewyn_policy.evaluation.calls.scope import Scope, current
+from rewyn_policy.evaluation.calls.threads import wait_for, within
+from rewyn_policy.evaluation.calls.usage import Price, Usage
+
+
+class Request(msgspec.Struct, frozen=True):
+    prompt: str
+    system: str | None = None
+    schema: dict[str, Any] | None = None
+    seed: int | None = None
+
+
+class Reply(msgspec.Struct, omit_defaults=True):
+    text: str = ""
+    stopped: str | None = None
+    """The service's reason, if the model did not end by itself: a refusal, or a cut-off."""
+    asked: str = ""
+    model: str = ""
+    """The model that we asked for, and the one that the service says answered."""
+    id: str | None = None
+    seed: int | None = None
+    """The one sent, if the service takes one."""
+    tool_calls: list[str] = []
+    usage: Usage | None = None
+    cost: float | None = None
+    latency_ms: float | None = None
+    error: str | None = None
+
+
+class Model(ABC):
+    name: str
+    endpoint: str | None = None
+    price: Price | None = None
+    takes_seed = False
+
+    @property
+    @abstractmethod
+    def settings(self) -> Any:
+        """All that could change a reply, besides the name, the endpoint and the request."""
+
+    @abstractmethod
+    async def _send(self, request: Request, scope: Scope) -> Reply: ...
+
+    def connect(self) -> None:  # noqa: B027
+        """Find out now, before a run starts, whether calls can be sent."""
+
+    def complete(self, prompt: str, **options: Any) -> Reply:
+        """`acomplete`, for plain code."""
+        return wait_for(self.acomplete(prompt, **options))
+
+    async def acomplete(
+        self, prompt: str, *, system: str | None = None, schema: dict[str, Any] | None = None
+    ) -> Reply:
+        """Ask once. `schema` is a JSON Schema for the reply. Raises ServiceError on a failure."""
+        scope = current()
+
+        async def send(repeat: int) -> Reply:
+            seed = None if scope.seed is None else scope.seed + repeat
+            request = Request(prompt, system, schema, seed)
+            try:
+                reply = await within(scope.timeout, self._send(request, scope))
+            except HaltError:
+                raise
+            except USER_FAILURES as error:
+                reply = Reply(error=describe(error))
+            reply.asked, reply.seed = self.name, seed if self.takes_seed else None
+            if reply.cost is None and (price := self.price or scope.prices.get(self.name)):
+                reply.cost = price.of(reply.usage)
+            return reply
+
+        asked = {"to": self.name, "endpoint": self.endpoint, "settings": self.settings}
+        asked |= {"system": system, "prompt": prompt, "schema": schema}
+        reply = await recorded("MODEL_CALLED", asked, Reply, send)
+        scope.replies.append(reply)
+        if reply.error:
+            raise ServiceError(reply.error)
+        return reply

@@ -1,0 +1,101 @@
+"""Runs that the Rewyn SDK recorded: a folder with a manifest and events, or a zip of one."""
+
+import os
+from collections.abc import Iterator
+from contextlib import suppress
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from rewyn_policy.errors import EvidenceError, GateError
+from rewyn_policy.evaluation.answer import Answer
+from rewyn_policy.evaluation.calls.usage import Usage
+from rewyn_policy.results.source import Source
+from rewyn_policy.times import in_utc
+
+MANIFEST, EVENTS = "manifest.json", "events.jsonl"
+
+
+class Manifest(msgspec.Struct):
+    id: str
+    status: str
+    started_at: datetime
+    ended_at: datetime | None = None
+    name: str = ""
+    input: Any = None
+    output: Any = None
+    error: str | None = None
+    tags: list[str] = []
+    metadata: dict[str, Any] = {}
+    usage: Usage | None = None
+    cost: dict[str, float | str] = {}
+
+
+class RunEvent(msgspec.Struct):
+    type: str
+    payload: dict[str, Any] = {}
+
+
+class RewynRun(msgspec.Struct):
+    manifest: Manifest
+    events: list[RunEvent]
+
+    def _payloads(self, type: str) -> list[dict[str, Any]]:
+        return [event.payload for event in self.events if event.type == type]
+
+    def answer(self) -> Answer:
+        run, returns = self.manifest, self._payloads("TOOL_RETURNED")
+        unfinished = None if run.status == "succeeded" else f'the run\'s status is "{run.status}"'
+        took = in_utc(run.ended_at) - in_utc(run.started_at) if run.ended_at else None
+        models = {f"{c.get('provider')}:{c.get('model')}" for c in self._payloads("MODEL_CALLED")}
+        return Answer(
+            run.output,
+            tool_calls=[str(call.get("name")) for call in self._payloads("TOOL_CALLED")],
+            tool_results=[result.get("result") for result in returns],
+            tool_errors=[str(result.get("name")) for result in returns if result.get("is_error")],
+            usage=run.usage,
+            cost=self._cost(),
+            latency_ms=None if took is None else took.total_seconds() * 1000,
+            models=sorted(models),
+            error=run.error or unfinished,
+            id=run.id,
+            metadata=run.metadata,
+        )
+
+    def _cost(self) -> float | None:
+        # Rewyn writes 0 for a model that it has no price for, and says so only on the call.
+        costs = [reply.get("cost") for reply in self._payloads("MODEL_RESPONSE")]
+        unpriced = any(isinstance(c, dict) and c.get("source") == "unknown" for c in costs)
+        parts = [v for k, v in self.manifest.cost.items() if k != "total" and isinstance(v, float)]
+        return sum(parts) if parts and not unpriced else None
+
+
+def read_run(path: Path) -> RewynRun:
+    try:
+        with Source(path / MANIFEST if path.is_dir() else path) as source:
+            if bundle := source.archive:
+                folder = next((n for n in bundle.names if n.endswith(MANIFEST)), "")
+                folder = folder.removesuffix(MANIFEST)
+                manifest = bundle.document(folder + MANIFEST, Manifest)
+                return RewynRun(manifest, list(bundle.records(folder + EVENTS, RunEvent)))
+            manifest = source.json.document(Manifest)
+            if (events := source.beside(EVENTS)) is None:
+                raise EvidenceError(f"there is no {EVENTS} beside it")
+            return RewynRun(manifest, list(events.json.records(RunEvent)))
+    except EvidenceError as error:
+        raise EvidenceError(f"{path} is not a run that Rewyn recorded: {error}") from error
+
+
+def store() -> Path:
+    return Path(os.environ.get("REWYN_HOME") or ".rewyn").expanduser() / "runs"
+
+
+def stored_runs() -> Iterator[tuple[datetime, Path]]:
+    """When each stored run began. Rewyn stores each score as a run too; those are left out."""
+    for path in store().glob(f"*/{MANIFEST}"):
+        with suppress(GateError), Source(path) as source:
+            run = source.json.document(Manifest)
+            if run.name != "evaluation" or run.output is not None:
+                yield in_utc(run.started_at), path.parent

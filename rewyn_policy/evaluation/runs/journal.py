@@ -1,0 +1,84 @@
+"""The results file. Each trial is on disk as it finishes, and only its place stays in memory.
+
+Until the run ends, the first line says that it is incomplete. The file is then replaced, whole,
+by one with its trials in order, so that the same trials always give the same bytes.
+"""
+
+from collections.abc import Iterator
+from contextlib import closing
+from pathlib import Path
+
+import msgspec
+
+from rewyn_policy.errors import EvidenceError
+from rewyn_policy.evaluation.calls.lines import Lines, Span
+from rewyn_policy.evaluation.calls.values import encode
+from rewyn_policy.evaluation.runs.row import Row
+from rewyn_policy.files import replacing
+from rewyn_policy.results.run import Run
+
+UNFINISHED = "it was stopped before its end; `eval --resume` runs the rest"
+
+Key = tuple[str, int]
+
+_ROW = msgspec.json.Decoder(Row)
+
+
+def read_header(path: Path) -> Run:
+    with closing(Lines(path)) as lines:
+        for _, run in lines.scan(Run, skip=0):
+            return run
+    raise EvidenceError(f"{path} is cut short in its first line. Delete it and run the suite again")
+
+
+class Journal:
+    def __init__(self, path: Path, *, continued: bool, retry_errors: bool) -> None:
+        self.path = path
+        self._earlier = self._lines = Lines(path) if continued else None
+        self._spans: dict[Key, Span] = {}
+        self._errored: dict[Key, Span] = {}
+        for span, row in self._earlier.scan(Row) if self._earlier else ():
+            again = retry_errors and row.errored
+            (self._errored if again else self._spans)[row.case, row.trial] = span
+
+    def __contains__(self, key: Key) -> bool:
+        return key in self._spans
+
+    def __len__(self) -> int:
+        return len(self._spans)
+
+    @property
+    def last_trial(self) -> int:
+        return max((trial for _, trial in (*self._spans, *self._errored)), default=-1)
+
+    def errored(self, key: Key) -> Row | None:
+        """The trial as an earlier run left it, if it is being tried again."""
+        if not (self._earlier and key in self._errored):
+            return None
+        return _ROW.decode(self._earlier.read(self._errored[key]))
+
+    def add(self, row: Row) -> None:
+        assert self._lines
+        self._spans[row.case, row.trial] = self._lines.append(row)
+
+    def lines(self) -> Iterator[bytes]:
+        for key in sorted(self._spans):
+            assert self._lines
+            yield self._lines.read(self._spans[key])
+
+    def rows(self) -> Iterator[Row]:
+        return map(_ROW.decode, self.lines())
+
+    def rewrite(self, run: Run) -> None:
+        spans = {}
+        with replacing(self.path) as file:
+            end = file.write(encode(run) + b"\n")
+            for key, line in zip(sorted(self._spans), self.lines(), strict=True):
+                spans[key], end = (end, len(line)), end + file.write(line)
+        if self._lines and self._lines is not self._earlier:
+            self._lines.close()
+        self._lines, self._spans = Lines(self.path, writable=True), spans
+
+    def close(self) -> None:
+        for lines in filter(None, (self._lines, self._earlier)):
+            lines.close()

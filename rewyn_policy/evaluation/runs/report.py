@@ -1,0 +1,156 @@
+"""What a run came to. It holds no times, so the same answers give the same report."""
+
+import hashlib
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+import msgspec
+
+from rewyn_policy.evaluation.calls.usage import Usage, total_cost
+from rewyn_policy.evaluation.calls.values import as_text
+from rewyn_policy.evaluation.runs.row import Mark, Row
+from rewyn_policy.results.run import Run
+from rewyn_policy.wording import count, figure, printable
+
+_SHOWN_CASES = 20
+_SHOWN_TEXT = 160
+_SORTED = msgspec.json.Encoder(order="sorted")
+
+
+@dataclass
+class MetricTotals:
+    trials: int = 0
+    passes: int = 0
+    errors: int = 0
+    total: float = 0.0
+    """Of the grades, with an errored one as 0. Budgets are not grades."""
+    graded: bool = True
+
+    def add(self, mark: Mark) -> None:
+        self.trials += 1
+        self.passes += bool(mark.passed)
+        self.errors += mark.value is None
+        self.graded &= not mark.unit
+        self.total += mark.value or 0
+
+    @property
+    def mean(self) -> float | None:
+        return round(self.total / self.trials, 12) if self.graded else None
+
+
+@dataclass
+class Report:
+    run: Run
+    cases: int = 0
+    trials: int = 0
+    passes: int = 0
+    errors: int = 0
+    metrics: dict[str, MetricTotals] = field(default_factory=lambda: defaultdict(MetricTotals))
+    usage: Usage = Usage()  # noqa: RUF009  (it is frozen)
+    cost: float | None = 0.0
+    scoring_cost: float | None = 0.0
+    """None where any trial's is unknown, as for cost."""
+    failing: dict[str, str] = field(default_factory=dict)
+    """By case: why its first failing trial failed."""
+    failures: Counter[str] = field(default_factory=Counter)
+    digest: str = ""
+    """Of the cases, scorers, answers and scores."""
+
+    @property
+    def pass_rate(self) -> float:
+        return self.passes / self.trials
+
+    @property
+    def passed(self) -> bool:
+        return not self.failing
+
+    def __bool__(self) -> bool:
+        return self.passed
+
+    def to_json(self) -> dict[str, Any]:
+        metrics = {
+            name: {"pass_rate": m.passes / m.trials, "mean": m.mean, "errors": m.errors}
+            for name, m in sorted(self.metrics.items())
+        }
+        counts = "cases", "trials", "errors", "pass_rate", "cost", "scoring_cost", "digest"
+        return {
+            "suite": self.run.suite,
+            "target": self.run.model,
+            **{name: getattr(self, name) for name in counts},
+            "usage": msgspec.structs.asdict(self.usage),
+            "metrics": metrics,
+            "failing": list(self.failing),
+        }
+
+    def to_text(self) -> str:
+        return "\n".join(map(printable, self._lines()))
+
+    def _lines(self) -> Iterator[str]:
+        errored = f", {self.errors:,} errored" if self.errors else ""
+        yield (
+            f"{self.run.suite} on {self.run.model}: {self.passes:,} of "
+            f"{count(self.trials, 'trial')} passed ({self.pass_rate:.1%}){errored}"
+        )
+        width = max(map(len, self.metrics), default=0)
+        for name, metric in sorted(self.metrics.items()):
+            mean = "" if metric.mean is None else f", mean {figure(metric.mean)}"
+            yield f"  {name:{width}}  {metric.passes:,} of {metric.trials:,} passed{mean}"
+        if self.failing:
+            yield f"Failing: {len(self.failing):,} of {count(self.cases, 'case')}"
+        each = self.trials // self.cases
+        for case, why in list(self.failing.items())[:_SHOWN_CASES]:
+            yield f"  {case}{f' ({self.failures[case]} of {each})' * (each > 1)}: {why}"
+        if len(self.failing) > _SHOWN_CASES:
+            yield f"  and {len(self.failing) - _SHOWN_CASES:,} more; --format json names them all"
+        judges = f", judges {_dollars(self.scoring_cost)}" if self.run.judges else ""
+        if self.usage != Usage():
+            yield f"Tokens: {self.usage.all_input_tokens:,} in, {self.usage.output_tokens:,} out"
+        yield f"Cost: target {_dollars(self.cost)}{judges}"
+        yield f"Digest: {self.digest}"
+
+
+def summarise(run: Run, rows: Iterable[Row]) -> Report:
+    """`rows` come in order, each case's together."""
+    report = Report(run)
+    digest = hashlib.sha256(_SORTED.encode((run.suite, run.dataset, run.scorers)))
+    costs, scoring_costs, previous = [], [], None
+    for row in rows:
+        digest.update(_SORTED.encode(row.content()))
+        report.cases += row.case != previous
+        previous = row.case
+        report.trials += 1
+        report.passes += row.passed
+        report.errors += row.errored
+        costs.append(row.cost)
+        scoring_costs.append(row.scoring_cost)
+        if row.usage:
+            report.usage += row.usage
+        for name, mark in row.scores.items():
+            report.metrics[name].add(mark)
+        if not row.passed:
+            report.failures[row.case] += 1
+            report.failing.setdefault(row.case, _why(row))
+    report.cost, report.scoring_cost = total_cost(costs), total_cost(scoring_costs)
+    report.digest = f"sha256:{digest.hexdigest()}"
+    return report
+
+
+def _why(row: Row) -> str:
+    if row.error:
+        return f"error: {_short(row.error)}"
+    problems = [
+        f"{name}: {'error: ' * bool(mark.error)}{_short(mark.error or mark.reason or 'failed')}"
+        for name, mark in row.scores.items()
+        if not mark.passed
+    ]
+    return f'{"; ".join(problems)} (output: "{_short(as_text(row.output), 60)}")'
+
+
+def _short(text: str, length: int = _SHOWN_TEXT) -> str:
+    return text if len(text) <= length else f"{text[:length]}..."
+
+
+def _dollars(cost: float | None) -> str:
+    return "unknown" if cost is None else f"${figure(cost)}"

@@ -1,0 +1,83 @@
+"""A trial as `eval` writes it: what the gate reads, and enough besides to score it again."""
+
+from typing import Any, Self
+
+import msgspec
+
+from rewyn_policy.evaluation.answer import Answer, Circumstances
+from rewyn_policy.evaluation.evaluator import Score
+from rewyn_policy.evaluation.suite import Case
+
+
+class Mark(msgspec.Struct, omit_defaults=True):
+    """One score."""
+
+    value: float | None = None
+    passed: bool | None = None
+    reason: str | None = None
+    error: str | None = None
+    unit: str | None = None
+    details: dict[str, Any] = {}
+
+    @classmethod
+    def of(cls, score: Score) -> Self:
+        if score.error:
+            return cls(error=score.error, unit=score.unit, details=score.details)
+        return cls(score.value, score.passed, score.reason or None, None, score.unit, score.details)
+
+
+class Row(Circumstances, omit_defaults=True):
+    case: str
+    trial: int
+    passed: bool
+    scores: dict[str, Mark]
+    """Every metric of the case, even where the target failed, so that the trial counts in each."""
+    output: Any = None
+    seed: int | None = None
+    scoring_cost: float | None = 0.0
+    """What the judges cost. `cost` is the target's alone."""
+    tags: list[str] = []
+    cluster: str | None = None
+    input: Any = None
+    expected: Any = None
+    """With the case's own checks, if it has any: the gate notices when this changes."""
+    reference: Any = None
+    case_metadata: dict[str, Any] = {}
+
+    @classmethod
+    def of(cls, case: Case, answer: Answer, scores: dict[str, Mark], **trial: Any) -> Self:
+        checks = case.checks
+        return cls(
+            **msgspec.structs.asdict(answer),
+            **trial,
+            case=case.id,
+            passed=not answer.error and all(mark.passed for mark in scores.values()),
+            scores=scores,
+            tags=case.tags,
+            cluster=case.cluster,
+            input=case.input,
+            expected={"expect": checks, "expected": case.expected} if checks else case.expected,
+            reference=case.reference if checks else None,
+            case_metadata=case.metadata,
+        )
+
+    @property
+    def errored(self) -> bool:
+        return bool(self.error) or any(mark.error for mark in self.scores.values())
+
+    @property
+    def right_answer(self) -> Any:
+        wrapped = isinstance(self.expected, dict) and set(self.expected) == {"expect", "expected"}
+        return self.reference if wrapped else self.expected
+
+    def answer(self) -> Answer:
+        return Answer(**{name: getattr(self, name) for name in Answer.__struct_fields__})
+
+    def content(self) -> Any:
+        """What a run's digest covers: no time, latency, id or seed."""
+        marks = {
+            name: (mark.passed, mark.error, None if mark.unit == "ms" else mark.value)
+            for name, mark in self.scores.items()
+        }
+        answer = self.output, self.error, self.tool_calls, self.usage, self.cost
+        return self.case, self.trial, answer, marks

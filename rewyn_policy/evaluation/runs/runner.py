@@ -1,0 +1,240 @@
+"""Run a suite's trials, a bounded number at a time, into a results file."""
+
+import asyncio
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, closing
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from msgspec.structs import replace
+
+from rewyn_policy.errors import EvidenceError, UsageError
+from rewyn_policy.evaluation.calls.failures import HaltError
+from rewyn_policy.evaluation.calls.lines import holds
+from rewyn_policy.evaluation.calls.recording import Player, Recorder
+from rewyn_policy.evaluation.calls.scope import Scope, entered
+from rewyn_policy.evaluation.calls.threads import wait_for
+from rewyn_policy.evaluation.events import EventType, emit
+from rewyn_policy.evaluation.runs.budget import Budget
+from rewyn_policy.evaluation.runs.journal import UNFINISHED, Journal, read_header
+from rewyn_policy.evaluation.runs.plan import Plan, continued, describe_run, repeated, with_details
+from rewyn_policy.evaluation.runs.report import Report, summarise
+from rewyn_policy.evaluation.runs.row import Row
+from rewyn_policy.evaluation.runs.trial import run_trial, trial_seed
+from rewyn_policy.evaluation.scorers import Scorers
+from rewyn_policy.evaluation.suite import Case, Suite, load_suite
+from rewyn_policy.evaluation.targets import Target, open_target
+from rewyn_policy.files import StrPath
+from rewyn_policy.results.run import SCHEMA, Run
+from rewyn_policy.results.table import Results
+from rewyn_policy.wording import count
+
+_RUN_KEY = "run"
+"""Where a recording keeps the first line of its run's results."""
+
+
+def run_suite(suite: Suite | StrPath, output: StrPath | None = None, **options: Any) -> Report:
+    """`arun_suite`, for plain code."""
+    return wait_for(arun_suite(suite, output, **options))
+
+
+async def arun_suite(
+    suite: Suite | StrPath,
+    output: StrPath | None = None,
+    *,
+    target: Any = None,
+    evaluators: Sequence[Any] = (),
+    judge: Any = None,
+    **plan: Any,
+) -> Report:
+    """Run and score a suite, and write its results to `output`. `plan` is the fields of `Plan`.
+
+    `target` is what `--target` takes, a function, a model, or a mapping of answers by case id.
+    """
+    planned = Plan(**plan)
+    if output is None and (planned.resume or planned.extend):
+        raise UsageError("--resume and --extend need the earlier results, as --output")
+    loaded = suite if isinstance(suite, Suite) else load_suite(suite)
+    with ExitStack() as opened:
+        system = opened.enter_context(closing(open_target(target, loaded)))
+        scorers = Scorers(loaded, evaluators, judge)
+        path = output or Path(opened.enter_context(tempfile.TemporaryDirectory()), "results.jsonl")
+        runner = _Runner(loaded, system, scorers, planned, Path(path), opened)
+        try:
+            return await runner.finish()
+        except HaltError as error:
+            saved = f"{output} holds {count(len(runner.journal), 'trial')}; --resume runs the rest"
+            resumable = output and not runner.run.replay
+            raise HaltError(f"{error}.\n{saved}" if resumable else str(error)) from None
+
+
+class _Runner:
+    """Setting one up checks all that can be checked, and only then touches a file."""
+
+    def __init__(
+        self,
+        suite: Suite,
+        target: Target,
+        scorers: Scorers,
+        plan: Plan,
+        path: Path,
+        opened: ExitStack,
+    ) -> None:
+        self.suite, self.target, self.scorers, self.plan = suite, target, scorers, plan
+        self.player = opened.enter_context(closing(Player(plan.replay))) if plan.replay else None
+        self.run = self._first_line(path)
+        self.cases = self._shard()
+        if not self.player:
+            self._prepare()
+        continues = plan.extend or (plan.resume and self.run.resumed > 0 and not self.run.replay)
+        if plan.record and Path(plan.record).resolve() == path.resolve():
+            raise UsageError("--record and --output name the same file")
+        self.recorder = None
+        if plan.record:
+            self.recorder = opened.enter_context(closing(Recorder(plan.record, append=continues)))
+        journal = Journal(path, continued=continues, retry_errors=plan.resume)
+        self.journal = opened.enter_context(closing(journal))
+        self.budget = Budget(plan.max_cost) if plan.max_cost and not self.player else None
+        self.halt: HaltError | None = None
+
+    def _first_line(self, path: Path) -> Run:
+        plan, run = self.plan, describe_run(self.suite, self.target, self.scorers, self.plan)
+        earlier = read_header(path) if holds(path, SCHEMA, "a results file") else None
+        if earlier and (plan.resume or plan.extend):
+            return continued(run, earlier, plan, path)
+        if plan.extend:
+            raise UsageError(f"there are no results in {path} to extend")
+        if earlier and earlier.incomplete and not earlier.replay and _has_trials(path):
+            raise UsageError(f"{path} is an unfinished run. Finish it with --resume, or delete it")
+        if self.player:
+            if not (original := self.player.find(_RUN_KEY, Run)):
+                raise EvidenceError(f"{plan.replay} holds no finished run. Record the suite again")
+            return repeated(run, original, plan, plan.replay)
+        if original := self.target.replays:
+            if earlier and earlier.id == original.id and not earlier.replay:
+                raise UsageError(f"{path} holds the answers being scored. Name another output")
+            return repeated(run, original, plan, "the recorded run")
+        return run
+
+    def _shard(self) -> list[Case]:
+        index, total = self.run.shard or (1, 1)
+        if self.suite.part_of:
+            return self.suite.cases
+        if total > len(self.suite.cases):
+            cases = count(len(self.suite.cases), "case")
+            raise UsageError(f"{cases} cannot fill {total} shards. Use fewer")
+        return self.suite.cases[index - 1 :: total]
+
+    def _prepare(self) -> None:
+        self.target.prepare(self.cases)
+        judges = [model for models in self.scorers.judges().values() for model in models]
+        for model in filter(None, (self.target.model, *judges)):
+            priced = model.price or model.name in self.suite.settings.prices or not model.endpoint
+            if self.plan.max_cost and not priced:
+                raise UsageError(
+                    f"--max-cost needs a price for {model.name}. Add to the suite, in dollars for "
+                    f'a million tokens: prices: {{"{model.name}": {{input: N, output: N}}}}'
+                )
+            model.connect()
+
+    async def finish(self) -> Report:
+        trials = self.run.details["trials"]
+        self.run = self._with_trials(trials)
+        self.journal.rewrite(replace(self.run, incomplete=UNFINISHED))
+        if self.plan.settled and not self.run.replay:
+            for done in range(max(self.journal.last_trial + 1, 1), trials + 1):
+                await self._fill(done)
+                if done == trials or self.plan.settled(self._results(done)):
+                    self.run = self._with_trials(done)
+                    break
+        else:
+            await self._fill(trials)
+        if self.target.takes_seed and not self.run.replay:
+            self.run = replace(self.run, seeded=True)
+        report = summarise(self.run, self.journal.rows())
+        report.run = with_details(self.run, digest=report.digest)
+        self.journal.rewrite(report.run)
+        if self.recorder:
+            self.recorder.add("RUN_FINISHED", report.run, _RUN_KEY)
+        return report
+
+    def _with_trials(self, trials: int) -> Run:
+        run = replace(self.run, planned_trials=trials * len(self.cases), incomplete=None)
+        return with_details(run, trials=trials)
+
+    def _results(self, trials: int) -> Results:
+        from rewyn_policy.results.rows import tabulate
+        from rewyn_policy.results.trial import Trial
+
+        rows = map(msgspec.json.Decoder(Trial).decode, self.journal.lines())
+        return tabulate(rows, self._with_trials(trials))
+
+    async def _fill(self, trials: int) -> None:
+        """Run whatever the first `trials` of each case still lack."""
+        every = ((case, trial) for trial in range(trials) for case in self.cases)
+        missing = ((case, trial) for case, trial in every if (case.id, trial) not in self.journal)
+        self._show_progress()
+        workers = min(self.plan.concurrency, trials * len(self.cases))
+        tasks = [asyncio.create_task(self._work(missing)) for _ in range(workers)]
+        try:
+            await asyncio.gather(*tasks)
+        finally:
+            for task in tasks:
+                task.cancel()
+            await asyncio.wait(tasks)
+        if self.halt:
+            raise self.halt
+
+    async def _work(self, missing: Iterator[tuple[Case, int]]) -> None:
+        try:
+            # After a halt, trials in flight are paid for, so they finish and are kept.
+            while not self.halt and (job := next(missing, None)):
+                await (self._within(self.budget, *job) if self.budget else self._trial(*job))
+                await asyncio.sleep(0)  # or instant trials would never let Ctrl-C in
+        except HaltError as error:
+            self.halt = self.halt or error
+
+    async def _within(self, budget: Budget, case: Case, trial: int) -> None:
+        await budget.admit()
+        row = None
+        try:
+            row = None if self.halt else await self._trial(case, trial)
+        finally:
+            costs = [0 if self.run.replay else row.cost, row.scoring_cost] if row else [None]
+            budget.settle(costs, errored=not row or row.errored)
+
+    async def _trial(self, case: Case, trial: int) -> Row:
+        scope = Scope(
+            case.id,
+            trial,
+            trial_seed(self.run.seed or 0, case.id, trial),
+            self.plan.timeout,
+            self.plan.retries,
+            self.suite.settings.prices,
+            self.recorder,
+            self.player,
+        )
+        with entered(scope):
+            earlier = self.journal.errored((case.id, trial))
+            row = await run_trial(case, self.target, self.scorers.of(case), scope, earlier)
+            if scope.halt:
+                raise scope.halt
+            self.journal.add(row)
+            emit(EventType.TRIAL_FINISHED, lambda: self._announcement(row))
+        self._show_progress()
+        return row
+
+    def _announcement(self, row: Row) -> dict[str, Any]:
+        measured = {name: getattr(row, name) for name in ("passed", "error", "cost", "latency_ms")}
+        return {"suite": self.suite.name, "target": self.target.name} | measured
+
+    def _show_progress(self) -> None:
+        if self.plan.progress:
+            self.plan.progress(len(self.journal), self.run.planned_trials or 0)
+
+
+def _has_trials(path: Path) -> bool:
+    with path.open("rb") as file:
+        return bool(file.readline() and file.read(1))

@@ -1,0 +1,99 @@
+"""What an evaluator is given: one recorded execution, and what was expected of it."""
+
+from pathlib import Path
+from typing import Any, Self
+
+import msgspec
+from pydantic import BaseModel, ConfigDict, Field
+
+from rewyn_policy.errors import UsageError
+from rewyn_policy.evaluation.answer import Answer, as_answer
+from rewyn_policy.evaluation.calls.usage import Usage
+from rewyn_policy.evaluation.calls.values import as_text, plain
+
+
+class EvaluationError(UsageError):
+    """Something cannot be scored as it is. Raised by an evaluator, it gives an errored score."""
+
+
+class Subject(BaseModel):
+    model_config = ConfigDict(extra="forbid", defer_build=True)
+
+    output: str = ""
+    input: Any = None
+    expected: Any = None
+    structured: Any = None
+    """The output as data, where the system returned data."""
+    tool_calls: list[str] = Field(default_factory=list)
+    """The names of the tools called, in order."""
+    tool_results: list[Any] = Field(default_factory=list)
+    tool_errors: list[str] = Field(default_factory=list)
+    cost: float | None = None
+    latency_ms: float | None = None
+    """None where unknown, as for cost."""
+    input_tokens: int = 0
+    output_tokens: int = 0
+    models: list[str] = Field(default_factory=list)
+    error: str | None = None
+    metadata: dict[str, Any] = Field(default_factory=dict)
+    run_id: str | None = None
+    recorded: Any = Field(None, exclude=True, repr=False)
+    """The run itself."""
+
+    @property
+    def text(self) -> str:
+        return self.output
+
+    @property
+    def ok(self) -> bool:
+        return self.error is None
+
+    def called(self, tool_name: str) -> bool:
+        return tool_name in self.tool_calls
+
+    @classmethod
+    def from_answer(cls, answer: Answer, **changes: Any) -> Self:
+        usage = answer.usage or Usage()
+        fields = msgspec.structs.asdict(answer)
+        del fields["usage"], fields["id"]
+        fields |= {
+            "output": as_text(answer.output),
+            "structured": None if isinstance(answer.output, str) else answer.output,
+            "input_tokens": usage.all_input_tokens,
+            "output_tokens": usage.output_tokens,
+            "run_id": answer.id,
+            "recorded": answer,
+        }
+        return cls(**fields | changes)
+
+    @classmethod
+    def from_result(cls, result: Any, **changes: Any) -> Self:
+        """From what a target or an agent returned."""
+        if (structured := getattr(result, "structured", None)) is not None:
+            changes.setdefault("structured", structured)
+        return cls.from_answer(as_answer(result), **{"recorded": result} | changes)
+
+    @classmethod
+    def from_recorded(cls, recorded: Any, **changes: Any) -> Self:
+        """From a Rewyn run: its path, or the SDK's own object."""
+        from rewyn_policy.evaluation.rewyn_runs import RewynRun, read_run
+
+        if isinstance(recorded, Path):
+            run = recorded = read_run(recorded)
+        else:
+            parts = {"manifest": recorded.manifest, "events": list(recorded.events)}
+            run = msgspec.convert(plain(parts), RewynRun)
+        known = {"input": run.manifest.input, "recorded": recorded}
+        return cls.from_answer(run.answer(), **known | changes)
+
+
+def as_subject(run: Any, expected: Any = None) -> Subject:
+    if isinstance(run, Subject):
+        return run if expected is None else run.model_copy(update={"expected": expected})
+    if isinstance(run, Path) or (hasattr(run, "manifest") and hasattr(run, "events")):
+        return Subject.from_recorded(run, expected=expected)
+    if isinstance(run, str | dict) or hasattr(run, "output"):
+        return Subject.from_result(run, expected=expected)
+    raise EvaluationError(
+        f"cannot score a {type(run).__name__}. Pass a Subject, a recorded run or the output as text"
+    )

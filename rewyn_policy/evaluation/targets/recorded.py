@@ -1,0 +1,130 @@
+"""Answers that were given earlier, to be scored again: our results, or a run of Rewyn's."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from rewyn_policy.errors import EvidenceError, GateError, UsageError
+from rewyn_policy.evaluation.answer import Answer
+from rewyn_policy.evaluation.calls.lines import Lines, Span, schema_of
+from rewyn_policy.evaluation.calls.scope import Scope
+from rewyn_policy.evaluation.calls.values import fingerprint
+from rewyn_policy.evaluation.rewyn_runs import MANIFEST, read_run, store, stored_runs
+from rewyn_policy.evaluation.runs.journal import read_header
+from rewyn_policy.evaluation.runs.row import Row
+from rewyn_policy.evaluation.suite import Case, Suite, SuiteFile
+from rewyn_policy.evaluation.targets.target import Target
+from rewyn_policy.results.run import SCHEMA, Run
+from rewyn_policy.times import in_utc
+from rewyn_policy.wording import listing
+
+
+class RecordedTarget(Target):
+    replays: Run
+
+    def __init__(self, reference: str, folder: Path = Path()) -> None:
+        self.path = find_run(reference, folder)
+        self._lines: Lines | None = None
+        self._answers: dict[tuple[str, int], Span | Answer] = {}
+        self._cases: dict[str, Case] = {}
+        ours = self.path.is_file() and schema_of(self.path) == SCHEMA
+        self.replays = self._index() if ours else self._read_rewyn()
+        self.name = self.replays.model or "recorded"
+        self.digest = fingerprint(self.replays.id, self.replays.attempt, self.replays.resumed)
+
+    def _index(self) -> Run:
+        run = read_header(self.path)
+        if run.incomplete or "trials" not in run.details:
+            why = run.incomplete or "`eval` did not write it, so it holds no answers"
+            raise EvidenceError(f"{self.path} cannot be scored again: {why}")
+        self._lines = Lines(self.path)
+        for span, row in self._lines.scan(Row):
+            self._answers[row.case, row.trial] = span
+            known = {"tags": row.tags, "cluster": row.cluster, "metadata": row.case_metadata}
+            self._add(row.case, row.input, expected=row.right_answer, **known)
+        if len(self._answers) != run.planned_trials:
+            raise EvidenceError(f"{self.path} has lost trials since it was written. Run it again")
+        return run
+
+    def _read_rewyn(self) -> Run:
+        recorded = read_run(self.path)
+        manifest, answer = recorded.manifest, recorded.answer()
+        id = str(manifest.metadata.get("item") or manifest.id)
+        self._answers[id, 0] = answer
+        self._add(id, manifest.input, tags=manifest.tags)
+        return Run(
+            id=manifest.id,
+            suite=manifest.name or manifest.id,
+            time=in_utc(manifest.started_at),
+            model=", ".join(answer.models) or None,
+            details={"trials": 1},
+        )
+
+    def _add(self, id: str, input: Any, **known: Any) -> None:
+        if id not in self._cases:
+            self._cases[id] = Case.model_construct(id=id, input=input, **known)
+
+    def suite(self, expected: str | None = None) -> Suite:
+        """Its own cases, with no checks."""
+        change = {} if expected is None else {"expected": expected}
+        cases = [case.model_copy(update=change) for case in self._cases.values()]
+        suite = Suite.of(SuiteFile.model_construct(name=str(self.replays.suite)), cases)
+        return replace(suite, part_of=self.replays.dataset) if self.replays.shard else suite
+
+    def prepare(self, cases: list[Case]) -> None:
+        asked = {id: case.input for id, case in self._cases.items()}
+        if others := [c.id for c in cases if c.id not in asked or asked[c.id] != c.input]:
+            raise EvidenceError(
+                f"{self.path} holds no answer to the present input of {listing(others)}. "
+                "Run the suite again"
+            )
+
+    def close(self) -> None:
+        if self._lines:
+            self._lines.close()
+
+    async def answer(self, case: Case, scope: Scope) -> Answer:
+        found = self._answers[case.id, scope.trial]
+        if isinstance(found, Answer):
+            return found
+        assert self._lines
+        return msgspec.json.decode(self._lines.read(found), type=Row).answer()
+
+
+def find_run(reference: str, folder: Path) -> Path:
+    """A path; the id of a run in Rewyn's store, or its start; or `latest`."""
+    if (folder / reference).exists():
+        return folder / reference
+    if reference == "latest":
+        if latest := max([*stored_runs(), *_our_runs(folder)], default=None):
+            return latest[1]
+        raise UsageError(f"there is no latest run: no results here, and nothing in {store()}")
+    found = sorted(path for path in store().glob("*") if path.name.startswith(reference))
+    if len(found) > 1:
+        names = listing([path.name for path in found])
+        raise UsageError(f'several runs start with "{reference}": {names}. Give more of the id')
+    if not found:
+        raise UsageError(f'"{reference}" is neither a file nor the id of a run in {store()}')
+    return found[0]
+
+
+def _our_runs(folder: Path) -> Iterator[tuple[datetime, Path]]:
+    for path in folder.glob("*.jsonl"):
+        with suppress(GateError):
+            if schema_of(path) == SCHEMA and not read_header(path).replay:
+                # Its own time is in whole seconds, which two quick runs may share.
+                yield datetime.fromtimestamp(path.stat().st_mtime, UTC), path
+
+
+def is_recorded(reference: str) -> bool:
+    """Whether the name stands for a run, and not for a suite."""
+    path = Path(reference)
+    if not path.exists():
+        return reference == "latest" or (reference.startswith("run_") and not path.suffix)
+    rewyn = path.is_dir() or path.suffix == ".zip" or path.name == MANIFEST
+    return rewyn or (path.is_file() and schema_of(path) == SCHEMA)

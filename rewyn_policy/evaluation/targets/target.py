@@ -1,0 +1,63 @@
+"""The system under test, whatever its kind."""
+
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from typing import Any
+
+from rewyn_policy.errors import DocumentError
+from rewyn_policy.evaluation.answer import Answer
+from rewyn_policy.evaluation.calls.scope import Scope
+from rewyn_policy.evaluation.calls.values import as_text
+from rewyn_policy.evaluation.models import Model
+from rewyn_policy.evaluation.suite import Case
+from rewyn_policy.results.run import Run
+from rewyn_policy.wording import suggestion
+
+_FIELD = re.compile(r"\{\{\s*([\w.-]+)\s*\}\}")
+
+
+class Target(ABC):
+    name: str
+    """It goes into results and attestations, so it holds no credential."""
+    digest: str
+    """Of all that we can see that decides its answers. A resume or a replay needs the same."""
+    takes_seed = False
+    prompts: Mapping[str, str] = {}
+    model: Model | None = None
+    replays: Run | None = None
+    """The earlier run whose answers it repeats, if it does."""
+
+    @abstractmethod
+    async def answer(self, case: Case, scope: Scope) -> Answer: ...
+
+    def prepare(self, cases: list[Case]) -> None:  # noqa: B027
+        """Refuse now, before anything is spent or replaced, what would fail on every trial."""
+
+    def close(self) -> None:  # noqa: B027
+        """Let go of connections and files."""
+
+
+def fill(template: Any, case: Case, /, **more: Any) -> Any:
+    """Replace each `{{field}}`, in one pass, so that a case's own braces stay text."""
+    if isinstance(template, dict):
+        return {key: fill(value, case, **more) for key, value in template.items()}
+    if isinstance(template, list):
+        return [fill(value, case, **more) for value in template]
+    if not isinstance(template, str):
+        return template
+    parts = case.input if isinstance(case.input, dict) else {}
+    fields = case.metadata | parts | more | {"input": case.input}
+
+    def value(found: re.Match[str]) -> Any:
+        if found[1] not in fields:
+            hint = suggestion(found[1], fields)
+            raise DocumentError(f'case "{case.id}" has nothing to put in {found[0]}; {hint}')
+        return fields[found[1]]
+
+    whole = _FIELD.fullmatch(template)
+    return value(whole) if whole else _FIELD.sub(lambda found: as_text(value(found)), template)
+
+
+def mentions(template: Any) -> set[str]:
+    return set(_FIELD.findall(as_text(template)))
