@@ -1,0 +1,26 @@
+schema: rewyn-policy/test/v1
+policy: merge-gate.yaml
+
+given:
+  cases:
+    - {count: 400, scores: {correct: true}}
+  baseline: same
+
+tests:
+  - name: an unchanged system passes
+    expect: {verdict: pass}
+  - name: a drop of 5 points is in doubt, and still merges
+    change: [{first: 20, scores: {correct: false}}]
+    expect: {verdict: pass, rules: {no-regression: inconclusive}}
+  - name: one more failure blocks
+    change: [{first: 21, scores: {correct: false}}]
+    expect: {verdict: fail, rules: {no-regression: fail}}
+  - name: 2% of trials may error
+    change: [{first: 8, error: timeout}]
+    expect: {verdict: pass}
+  - name: more errors leave nothing to decide on
+    change: [{first: 9, error: timeout}]
+    expect: {verdict: error, rules: {evidence: error}}
+  - name: it needs a baseline
+    given: {baseline: none}
+    expect: {verdict: error, rules: {no-regression: error}}

@@ -1,0 +1,275 @@
+"""What differs between two policies, and which way each difference moves the bar.
+
+"Tightened" is a promise: no release that was refused passes because of that difference. Where
+that cannot be shown, the difference is "changed".
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from enum import StrEnum
+from typing import Any
+
+from rewyn_policy.policy.implication import implies
+from rewyn_policy.policy.load import Layer, Policy
+from rewyn_policy.policy.model import EVIDENCE_ID, Margin, MetricTerms, Rule, Terms
+from rewyn_policy.policy.syntax import Syntax, UnreadableError, parse
+from rewyn_policy.times import format_duration, format_moment
+
+
+class Effect(StrEnum):
+    """Those that need a reviewer come first."""
+
+    REMOVED = "removed"
+    LOOSENED = "loosened"
+    CHANGED = "changed"
+    TIGHTENED = "tightened"
+    ADDED = "added"
+    REWORDED = "reworded"
+
+    @property
+    def may_loosen(self) -> bool:
+        return self in (Effect.REMOVED, Effect.LOOSENED, Effect.CHANGED)
+
+
+@dataclass(frozen=True)
+class Difference:
+    effect: Effect
+    policy: str
+    subject: str
+    """A rule's id, `evidence`, or a key of the file."""
+    detail: str
+
+
+Found = Iterator[tuple[Effect, str, str]]
+
+_STRICTNESS: dict[str, Callable[[Any], Any]] = {
+    "at_least": lambda limit: limit,
+    "at_most": lambda limit: -limit,
+    "max_drop": lambda margin: -margin.amount,
+    "max_rise": lambda margin: -margin.amount,
+    "severity": lambda word: word == "block",
+    "inconclusive": lambda word: word == "block",
+    "enforce_from": lambda moment: -(moment or datetime.min.replace(tzinfo=UTC)).timestamp(),
+    "waivable": lambda longest: -(longest or timedelta()),
+    "valid_for": lambda life: -life,
+    "min_cases": lambda cases: cases,
+    "max_error_rate": lambda rate: -rate,
+    "baseline": lambda word: word == "attested",
+}
+_MAY_THROW = ("/", "%", "member_index", "member_dot", "method", "function")
+_WORDS = ("why", "fix", "description", "expects")
+MAX_AGE_WHEN_SIGNING = timedelta(days=30)
+
+
+def differences(old: Policy, new: Policy) -> list[Difference]:
+    found = []
+    for before, after in _paired(old, new):
+        name = (after or before or new).name
+        found += [Difference(effect, name, *rest) for effect, *rest in _layers(before, after)]
+    return sorted(found, key=lambda difference: list(Effect).index(difference.effect))
+
+
+def unversioned(old: Policy, new: Policy) -> list[Layer]:
+    """The layers whose content changed while their name and version did not."""
+    earlier = {(layer.name, layer.version): layer for layer in old.layers}
+    return [
+        layer
+        for layer in new.layers
+        if (twin := earlier.get((layer.name, layer.version))) and _republished(twin, layer)
+    ]
+
+
+def _republished(before: Layer, after: Layer) -> bool:
+    if before.mapped == after.mapped:
+        return before.digest != after.digest
+    # A mapping is part of this layer's digest, but it is the child that wrote it.
+    return (before.document.data, before.modules) != (after.document.data, after.modules)
+
+
+def _paired(old: Policy, new: Policy) -> list[tuple[Layer | None, Layer | None]]:
+    """By name, except that the two files themselves are a pair if one was merely renamed."""
+    before, after = ({layer.name: layer for layer in p.layers} for p in (old, new))
+    if old.name not in after and new.name not in before:
+        before[new.name] = before.pop(old.name)
+    return [(before.get(name), after.get(name)) for name in before | after]
+
+
+def _layers(before: Layer | None, after: Layer | None) -> Found:
+    if before is None or after is None:
+        effect, layer = (Effect.REMOVED, before) if before else (Effect.ADDED, after)
+        assert layer
+        yield effect, "extends", f"{layer.name} {layer.version}, with its evidence terms"
+        yield from ((effect, rule.id, _requirement(rule)) for rule in layer.rules)
+        return
+    found = [*_file(before, after), *_evidence(before, after), *_rules(before, after)]
+    yield from found
+    written = (layer.document.data | {"version": "", "extends": ""} for layer in (before, after))
+    if not found and next(written) != next(written):
+        yield Effect.REWORDED, "rules", "written differently, with the same meaning"
+
+
+def _file(before: Layer, after: Layer) -> Found:
+    for key in ("name", "description", "expects", "valid_for"):
+        old, new = getattr(before.content, key), getattr(after.content, key)
+        if old != new:
+            yield _effect(key, old, new), key, _detail(key, old, new)
+    if before.mapped != after.mapped:
+        yield Effect.CHANGED, "metrics", _detail("mapped", before.mapped, after.mapped)
+    pinned = {parent.path for parent in before.content.extends if parent.digest}
+    for parent in after.content.extends:
+        if parent.path in pinned and not parent.digest:
+            yield Effect.LOOSENED, "extends", f"{parent.path} is no longer pinned to a digest"
+
+
+def _evidence(before: Layer, after: Layer) -> Found:
+    old, new = before.content.evidence, after.content.evidence
+    everywhere = list(_terms(old, new))
+    yield from ((effect, EVIDENCE_ID, detail) for effect, detail in everywhere)
+    for suite in old.suites | new.suites:
+        if suite not in new.suites:
+            yield Effect.LOOSENED, EVIDENCE_ID, f"the suite {suite} is no longer required"
+        elif suite not in old.suites:
+            yield Effect.TIGHTENED, EVIDENCE_ID, f"the suite {suite} is now required"
+        for effect, detail in _terms(old.terms_for(suite), new.terms_for(suite)):
+            if (effect, detail) not in everywhere:
+                yield effect, EVIDENCE_ID, f"in the suite {suite}, {detail}"
+
+
+def _terms(old: Terms, new: Terms) -> Iterator[tuple[Effect, str]]:
+    for key in Terms.model_fields:
+        was, now = getattr(old, key), getattr(new, key)
+        if was != now and key != "metrics":
+            yield _effect(key, was, now), _detail(key, was, now)
+    for name in old.metrics | new.metrics:
+        if name in old.metrics and name not in new.metrics:
+            yield Effect.CHANGED, f"metrics.{name} is no longer declared"
+        ours, theirs = (terms.metrics.get(name, MetricTerms()) for terms in (old, new))
+        for key, info in MetricTerms.model_fields.items():
+            if (was := getattr(ours, key)) != (now := getattr(theirs, key)):
+                # Unset is "every case", which may be fewer cases than a number asks for.
+                effect = _effect(key, was, now) if was and now else Effect.CHANGED
+                yield effect, _detail(f"metrics.{name}.{info.alias or key}", was, now)
+
+
+def _rules(before: Layer, after: Layer) -> Found:
+    old, new = ({rule.id: rule for rule in layer.rules} for layer in (before, after))
+    for id in old | new:
+        if id not in new:
+            yield Effect.REMOVED, id, _requirement(old[id])
+        elif id not in old:
+            yield Effect.ADDED, id, _requirement(new[id])
+        else:
+            for effect, detail in _rule(old[id], new[id], before, after):
+                yield effect, id, detail
+    # Each statistical rule takes a share of the false-alarm budget, so the others block later.
+    # That passes nothing, unless what is no longer a failure is a doubt that only warns.
+    if any(more > fewer for more, fewer in zip(_tests(after), _tests(before), strict=True)):
+        for id, rule in new.items():
+            if id in old and rule.inconclusive == "warn":
+                detail = "more statistical rules share its false-alarm budget, so it blocks later"
+                yield Effect.LOOSENED, id, detail
+
+
+def _tests(layer: Layer) -> tuple[int, int]:
+    """How many statistical rules there are, and how many of them count once for each suite."""
+    statistical = [rule for rule in layer.rules if rule.statistical]
+    return len(statistical), sum(not rule.suite for rule in statistical)
+
+
+def _rule(old: Rule, new: Rule, before: Layer, after: Layer) -> Iterator[tuple[Effect, str]]:
+    if old.kind != new.kind:
+        yield Effect.CHANGED, f"{_requirement(old)} -> {_requirement(new)}"
+    elif old.rego and new.rego and before.modules[old.rego] != after.modules[new.rego]:
+        yield Effect.CHANGED, f"the Rego in {new.rego} differs"
+    elif old.rego != new.rego:
+        yield Effect.REWORDED, _detail("rego", old.rego, new.rego)
+    for key in Rule.model_fields:
+        was, now = getattr(old, key), getattr(new, key)
+        if was == now or key == "rego" or (old.kind != new.kind and key in (old.kind, new.kind)):
+            continue
+        if key in ("require", "each", "where") and was and now:
+            yield _expressions(key, was, now, new, after), _detail(key, was, now)
+        else:
+            yield _effect(key, was, now), _detail(key, was, now)
+
+
+def _expressions(key: str, was: str, now: str, rule: Rule, layer: Layer) -> Effect:
+    try:
+        old, new = parse(was), parse(now)
+    except UnreadableError:
+        return Effect.CHANGED
+    if old == new:
+        return Effect.REWORDED
+    stricter, laxer = implies(new, old), implies(old, new)
+    if key == "where" or stricter == laxer:
+        return Effect.CHANGED
+    if laxer:
+        return Effect.LOOSENED
+    # A fact that is named must exist, so leaving one out can turn an error into a pass.
+    doubtful = old.names - new.names or _narrows(old, new, layer) or _masks(old, new, rule)
+    return Effect.CHANGED if doubtful else Effect.TIGHTENED
+
+
+def _masks(old: Syntax, new: Syntax, rule: Rule) -> bool:
+    """`false && 1 / 0 > 1` is a failure, which can be excused. `1 / 0 > 1` alone is an error."""
+    excusable = rule.severity == "warn" or rule.enforce_from or rule.waivable
+    logic = any(node.kind in ("&&", "||") for node in (*old.walk(), *new.walk()))
+    return bool(excusable) and logic and any(node.kind in _MAY_THROW for node in old.walk())
+
+
+def _narrows(old: Syntax, new: Syntax, layer: Layer) -> bool:
+    """`each` checks only cases that have all its metrics, and `min_cases` lets some lack one."""
+    evidence = layer.content.evidence
+    terms = (own for t in (evidence, *evidence.suites.values()) for own in t.metrics.values())
+    added = (name.startswith("case.scores.") for name in new.names - old.names)
+    return any(added) and any(own.min_cases for own in terms)
+
+
+def _effect(key: str, old: Any, new: Any) -> Effect:
+    if key in _WORDS:
+        return Effect.REWORDED
+    if key == "max_age":
+        return _age(old, new)
+    if key == "dataset" and not (old and new):
+        return Effect.TIGHTENED if new else Effect.LOOSENED
+    if key not in _STRICTNESS or (isinstance(old, Margin) and old.relative != new.relative):
+        return Effect.CHANGED
+    return Effect.TIGHTENED if _STRICTNESS[key](new) > _STRICTNESS[key](old) else Effect.LOOSENED
+
+
+def _age(old: timedelta | None, new: timedelta | None) -> Effect:
+    """Unset, there is a limit only for signing, and a run need not state its time."""
+    if old is None:
+        if new == timedelta.max:
+            return Effect.LOOSENED
+        return Effect.TIGHTENED if new and new <= MAX_AGE_WHEN_SIGNING else Effect.CHANGED
+    if new is None:
+        if old == timedelta.max:
+            return Effect.TIGHTENED
+        return Effect.LOOSENED if old <= MAX_AGE_WHEN_SIGNING else Effect.CHANGED
+    return Effect.TIGHTENED if new < old else Effect.LOOSENED
+
+
+def _requirement(rule: Rule) -> str:
+    prefix = f"{rule.metric} " if rule.statistical else ""
+    return f"{prefix}{rule.kind}: {_text(getattr(rule, rule.kind))}"
+
+
+def _detail(key: str, old: Any, new: Any) -> str:
+    return f"{key} differs" if key in _WORDS else f"{key}: {_text(old)} -> {_text(new)}"
+
+
+def _text(value: Any) -> str:
+    match value:
+        case None:
+            return "(none)"
+        case timedelta():
+            return "never" if value == timedelta.max else format_duration(value)
+        case datetime():
+            return format_moment(value)
+        case bool():
+            return str(value).lower()
+        case float():
+            return f"{value:.12g}"
+    return " ".join(str(value).split())

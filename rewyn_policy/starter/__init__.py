@@ -1,0 +1,1 @@
+"""A first policy and its tests, fitted to real results."""

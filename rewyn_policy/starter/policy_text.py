@@ -1,0 +1,76 @@
+"""A plan as a policy file, with a comment on each figure."""
+
+import textwrap
+from collections.abc import Iterator
+
+from rewyn_policy.starter.plan import Bar, Plan
+from rewyn_policy.wording import printable
+
+_WIDTH = 88
+_MORE = """
+  # Other kinds of rule:
+  #
+  # - id: critical-cases-pass
+  #   tag: critical
+  #   each: case.passed
+  #   why: Shown with a refusal, as is `fix`.
+"""
+_REGRESSION = """\
+  #
+  # - id: no-regression       # needs --baseline; `init --baseline` fits the margin
+  #   metric: pass_rate
+  #   max_drop: 0.05
+"""
+
+
+def policy_text(plan: Plan) -> str:
+    lines = [
+        *comment(plan.origin),
+        *comment("The limits say where you are, not where you should be: raise them on purpose."),
+        *comment("`rewyn-policy show RESULTS` prints every fact that a rule can use."),
+        *(line for note in plan.notes for line in comment(f"Note: {note}.")),
+        "schema: rewyn-policy/v1",
+        f"name: {plan.name}",
+        "version: 0.1.0  # change it with every change to this file",
+    ]
+    if evidence := list(_evidence(plan)):
+        lines += ["", "# Results that fall short of this are an error, not a failure.", "evidence:"]
+    lines += [*evidence, "", "rules:"]
+    for bar in plan.bars:
+        lines += _rules(bar)
+    if plan.aggregates:  # the other kinds of rule need rows
+        return "\n".join(lines)
+    return "\n".join(lines) + _MORE + _REGRESSION * (not plan.compares)
+
+
+def comment(text: str, indent: str = "") -> list[str]:
+    margin = f"{indent}# "
+    return textwrap.wrap(printable(text), _WIDTH, initial_indent=margin, subsequent_indent=margin)
+
+
+def _evidence(plan: Plan) -> Iterator[str]:
+    if plan.min_cases > 1:
+        yield f"  min_cases: {plan.min_cases}  # so that part of the suite cannot stand for all"
+    if plan.max_error_rate:
+        yield f"  max_error_rate: {plan.max_error_rate:g}  # each error counts against the release"
+    if plan.dated:
+        yield "  max_age: never  # remove this, and only a run of the last 30 days can be signed"
+    if plan.partial:
+        yield "  metrics:  # only some cases have these"
+        for metric, cases in plan.partial.items():
+            yield f"    {metric}: {{min_cases: {cases}}}"
+
+
+def _rules(bar: Bar) -> Iterator[str]:
+    # A metric's rule is named apart from the others, and from the reserved id `evidence`.
+    id = f"{bar.metric}-score" if bar.metric else bar.quantity.replace("_", "-")
+    yield from comment(bar.comment, "  ")
+    yield from (f"  - id: {id}", f"    require: {bar.expression}")
+    if bar.warns:
+        yield "    severity: warn  # remove this to block"
+    if bar.margin:
+        yield from comment(bar.margin_comment, "  ")
+        yield f"  - id: {id.removesuffix('-score')}-holds"
+        yield f"    metric: {bar.quantity}"
+        yield f"    max_{'drop' if bar.higher_is_better else 'rise'}: {bar.margin:.12g}"
+    yield ""

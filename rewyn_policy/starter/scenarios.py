@@ -1,0 +1,151 @@
+"""A plan's tests: a release on each side of every limit, so that no mutant survives.
+
+The releases are made up, so the tests need no results file. What each expects is the policy's own
+answer, since one change may trip several rules.
+"""
+
+import math
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import yaml
+
+from rewyn_policy.decision.suite import AMOUNTS
+from rewyn_policy.decision.verdict import Outcome
+from rewyn_policy.documents import parse_document
+from rewyn_policy.policy.load import Policy
+from rewyn_policy.policy.model import EVIDENCE_ID
+from rewyn_policy.starter.plan import Bar, Plan
+from rewyn_policy.stats.numbers import settle
+from rewyn_policy.testing.edits import step_of
+from rewyn_policy.testing.model import PolicyTestFile
+from rewyn_policy.testing.run import PolicyTests
+
+_FEWEST_CASES = 200
+_FEWEST_FLIPS = 20
+"""Enough for a drop in the pass rate to be told from noise."""
+
+
+class _Draft(NamedTuple):
+    name: str
+    keys: dict[str, Any]
+    on_evidence: bool = False
+
+
+def tests_text(plan: Plan, policy: Policy, policy_file: str) -> str:
+    release = _Release(plan)
+    drafts = list(release.drafts())
+    head = [
+        "# One made-up release that passes, and a change to each side of every limit.",
+        "# Rules that a test does not list must pass. Run: rewyn-policy test --mutate",
+        "schema: rewyn-policy/test/v1",
+        f"policy: {_flow(policy_file)}",
+        "",
+        *release.given(),
+        "",
+        "tests:",
+    ]
+
+    def text(expectations: list[dict[str, Any]]) -> str:
+        lines = head.copy()
+        for draft, expect in zip(drafts, expectations, strict=True):
+            lines.append(f"  - name: {_flow(draft.name)}")
+            lines += (f"    {k}: {_flow(v)}" for k, v in (draft.keys | {"expect": expect}).items())
+        return "\n".join(lines) + "\n"
+
+    blank = parse_document(text([{"verdict": "pass"}] * len(drafts)), "tests", PolicyTestFile)
+    file, expectations = PolicyTests(blank, policy), []
+    for draft, test in zip(drafts, file.tests, strict=True):
+        verdict = test.decide(policy, file.stage(test))
+        rules = {r.id: r.outcome.value for r in verdict.rules if r.outcome is not Outcome.PASS}
+        if draft.on_evidence and verdict.outcome is Outcome.ERROR:
+            rules.setdefault(EVIDENCE_ID, "pass")
+        expectations.append(
+            {"verdict": verdict.outcome.value} | ({"rules": rules} if rules else {})
+        )
+    return text(expectations)
+
+
+class _Release:
+    def __init__(self, plan: Plan) -> None:
+        self.plan = plan
+        needed = [_FEWEST_CASES, plan.min_cases + 1]
+        for bar in plan.bars:
+            if bar.fact == "pass_rate" and bar.margin:
+                needed.append(math.ceil(_FEWEST_FLIPS / bar.margin))
+        self.cases = 100 * math.ceil(max(needed) / 100)  # so that each hundredth is whole cases
+
+    def given(self) -> Iterator[str]:
+        yield "given:"
+        if self.plan.aggregates:
+            yield "  reported: " + _flow(self._reported())
+            return
+        yield from ("  cases:", f"    - count: {self.cases}", "      passed: true")
+        scores = {bar.metric: _good(bar) for bar in self.plan.bars if bar.metric}
+        scores = dict.fromkeys(self.plan.partial, 1) | scores
+        yield f"      scores: {_flow(scores or {'correct': True})}"
+        for bar in self.plan.bars:
+            yield from [f"      {bar.quantity}: {_flow(_good(bar))}"] * (bar.quantity in AMOUNTS)
+        yield from ["  baseline: same"] * self.plan.compares
+
+    def drafts(self) -> Iterator[_Draft]:
+        yield _Draft("a good release passes", {})
+        for bar in self.plan.bars:
+            side = "below" if bar.higher_is_better else "above"
+            beyond = bar.limit - bar.sign * self._nudge(bar, bar.limit)
+            yield _Draft(f"{bar.quantity} at its limit", self._set(bar, bar.limit, both=True))
+            yield _Draft(f"{bar.quantity} just {side} it", self._set(bar, beyond, both=True))
+            if bar.margin:
+                moves = f"{bar.quantity} {'drops' if bar.higher_is_better else 'rises'} by"
+                edge = _good(bar) - bar.sign * bar.margin
+                beyond = edge - bar.sign * self._nudge(bar, bar.margin)
+                yield _Draft(f"{moves} its margin", self._set(bar, edge))
+                yield _Draft(f"{moves} more", self._set(bar, beyond))
+        yield from self._evidence()
+
+    def _evidence(self) -> Iterator[_Draft]:
+        def draft(name: str, change: dict[str, Any], both: bool = True) -> _Draft:
+            return _Draft(name, self._change(change, both), on_evidence=True)
+
+        if (fewest := self.plan.min_cases) > 1:
+            yield draft("just enough cases", {"after": fewest, "remove": True})
+            yield draft("one case too few", {"after": fewest - 1, "remove": True})
+        if most := round(self.plan.max_error_rate * self.cases):
+            errored = {"scores": {"some_scorer": "error"}}
+            yield draft("as many errors as allowed", {"first": most, **errored}, both=False)
+            yield draft("one error too many", {"first": most + 1, **errored}, both=False)
+        for metric, fewest in self.plan.partial.items():
+            yield draft(f"{metric} on just enough cases", {"after": fewest, "without": [metric]})
+            if fewest > 1:
+                yield draft(f"{metric} on one too few", {"after": fewest - 1, "without": [metric]})
+
+    def _nudge(self, bar: Bar, threshold: float) -> float:
+        """Less than any mutant moves the threshold."""
+        return 1 / self.cases if bar.fact == "pass_rate" else float(f"{step_of(threshold) / 5:.1g}")
+
+    def _set(self, bar: Bar, value: float, *, both: bool = False) -> dict[str, Any]:
+        value = settle(value)
+        if self.plan.aggregates:
+            return {"given": {"reported": self._reported() | {bar.fact: value}}}
+        if bar.fact == "pass_rate":
+            return self._change({"first": round((1 - value) * self.cases), "passed": False}, both)
+        change = {"scores": {bar.metric: value}} if bar.metric else {bar.quantity: value}
+        return self._change(change, both)
+
+    def _change(self, change: dict[str, Any], both: bool) -> dict[str, Any]:
+        return {"change": [({"in": "both"} if both and self.plan.compares else {}) | change]}
+
+    def _reported(self) -> dict[str, float]:
+        return {bar.fact: _good(bar) for bar in self.plan.bars}
+
+
+def _good(bar: Bar) -> float:
+    """A value well within the limit."""
+    if 0 < bar.limit < 1 and bar.quantity not in AMOUNTS:
+        return int(bar.higher_is_better)
+    return settle(bar.limit + bar.sign * (abs(bar.limit) / 2 or 1))
+
+
+def _flow(value: Any) -> str:
+    listed = yaml.safe_dump([value], default_flow_style=True, sort_keys=False, width=math.inf)
+    return listed.strip()[1:-1]

@@ -1,0 +1,57 @@
+"""Write a starter policy and its tests: both or neither, and over nothing."""
+
+import os
+import re
+from datetime import datetime
+from pathlib import Path
+
+from rewyn_policy.decision.decide import decide
+from rewyn_policy.decision.release import Release
+from rewyn_policy.documents import parse_document
+from rewyn_policy.errors import EvidenceError, UsageError
+from rewyn_policy.files import write_file
+from rewyn_policy.policy.load import Layer, Policy
+from rewyn_policy.policy.model import PolicyFile
+from rewyn_policy.starter.fit import fit, unfitted
+from rewyn_policy.starter.plan import Plan
+from rewyn_policy.starter.policy_text import policy_text
+from rewyn_policy.starter.scenarios import tests_text
+
+
+def tests_path(policy: Path) -> Path:
+    return policy.with_name(f"{policy.stem}.test.yaml")
+
+
+def refuse_existing(policy: Path) -> None:
+    if policy.suffix.lower() not in (".yaml", ".yml") or policy.stem.lower().endswith(".test"):
+        raise UsageError(f"{policy} is no name for a policy: give one such as policy.yaml")
+    for path in filter(os.path.lexists, (policy, tests_path(policy))):
+        raise UsageError(
+            f"{path} exists, and nothing is overwritten; use --output for another name"
+        )
+
+
+def write_starter(path: Path, release: Release | None, at: datetime) -> Plan:
+    """`release` has one suite. It is sure to pass the policy, on the terms for signing."""
+    name = _name(path)
+    plan = fit(name, release, at) if release else unfitted(name)
+    text = policy_text(plan)
+    policy = Policy((Layer(parse_document(text, str(path), PolicyFile), digest=""),))
+    if release and not (verdict := decide(policy, release, at, signing=True)):
+        problems = "\n".join(result.message for result in verdict.rules if result.blocks)
+        raise EvidenceError(f"no starter policy would pass these results: {problems}")
+    tests = tests_text(plan, policy, path.name)
+    write_file(path, text.encode(), overwrite=False)
+    try:
+        write_file(tests_path(path), tests.encode(), overwrite=False)
+    except BaseException:
+        path.unlink()
+        raise
+    return plan
+
+
+def _name(path: Path) -> str:
+    """The file's name, or its folder's if that says nothing."""
+    name = path.absolute().parent.name if path.stem == "policy" else path.stem
+    name = "-".join(re.findall("[a-z0-9]+", name.lower()))[:60]
+    return name if name[:1].isalpha() and name != "null" else "release"

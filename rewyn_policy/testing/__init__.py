@@ -1,0 +1,3 @@
+"""Tests of a policy: made-up releases, the outcomes they expect, and mutants of its rules."""
+
+SUFFIXES = (".test.yaml", ".test.yml")

@@ -1,0 +1,153 @@
+"""Policies that differ from one in a single place. Tests that prove it would refuse each."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from datetime import timedelta
+from typing import Any
+
+from pydantic import BaseModel
+
+from rewyn_policy.documents import Location
+from rewyn_policy.policy.load import Policy
+from rewyn_policy.policy.model import EVIDENCE_ID, Margin, Rule, Terms
+from rewyn_policy.policy.syntax import UnreadableError
+from rewyn_policy.testing.edits import edits, moved, number_text
+from rewyn_policy.times import format_duration
+
+_FLIPPED = {"at_least": "at_most", "max_drop": "max_rise"}
+_FLIPPED |= {after: before for before, after in _FLIPPED.items()}
+_REMOVABLE = {
+    "dataset": "the results name another dataset",
+    "deterministic": "trials disagree, or one case flips",
+    "scope": "cases differ so much that the evidence is too thin",
+    "cluster": "related cases move together, so that the evidence is too thin",
+    "baseline": "the baseline is not attested",
+}
+
+Path = tuple[str | int, ...]
+
+
+@dataclass(frozen=True)
+class Mutant:
+    original: Policy
+    path: Path
+    """To the value that is replaced: a rule, or one term of the evidence."""
+    value: Any
+    change: str
+    missing: str
+    """Completes "a test in which"."""
+    key: str = ""
+    """The rule's key that differs."""
+
+    @property
+    def rule(self) -> str:
+        return self.value.id if self.path[0] == "rules" else EVIDENCE_ID
+
+    @property
+    def name(self) -> str:
+        return f"{self.rule}: {self.change}"
+
+    @property
+    def location(self) -> Location:
+        return self.original.layers[-1].document.locate(*self.path, self.key)
+
+    @property
+    def policy(self) -> Policy:
+        *parents, layer = self.original.layers
+        document = replace(layer.document, content=_with(layer.content, self.path, self.value))
+        return Policy((*parents, replace(layer, document=document)))
+
+
+def mutants(policy: Policy) -> tuple[list[Mutant], list[str]]:
+    """Those of the policy's own rules and evidence, and what could not be mutated."""
+    content, found, untouched = policy.layers[-1].content, [], []
+    for index, rule in enumerate(content.rules):
+        path = ("rules", index)
+        outcome = "warns" if rule.severity == "warn" else "fails"
+        disabled = Rule(id=rule.id, require="true")
+        found.append(Mutant(policy, path, disabled, "disabled", f"this rule {outcome}"))
+        found += _statistical(policy, path, rule) if rule.statistical else ()
+        for key in filter(lambda key: getattr(rule, key), ("require", "each", "where")):
+            try:
+                found += [
+                    Mutant(policy, path, _altered(rule, **{key: e.source}), *e[1:], key)
+                    for e in edits(getattr(rule, key))
+                ]
+            except UnreadableError as error:
+                untouched.append(f"{rule.id}: its `{key}` was not mutated: {error}")
+        if rule.rego:
+            untouched.append(f"{rule.id}: a Rego rule is only disabled; its code is not mutated")
+    found += _terms(policy, ("evidence",), content.evidence)
+    for name, terms in content.evidence.suites.items():
+        found += _terms(policy, ("evidence", "suites", name), terms)
+    return found, untouched
+
+
+def _statistical(policy: Policy, path: Path, rule: Rule) -> Iterator[Mutant]:
+    kind, limit = rule.kind, getattr(rule, rule.kind)
+    margin = isinstance(limit, Margin)
+    spelled = str if margin else number_text
+    flipped = _altered(rule, **{kind: None, _FLIPPED[kind]: limit})
+    yield Mutant(policy, path, flipped, f"{kind} -> {_FLIPPED[kind]}", "this rule fails", kind)
+    for amount in moved(limit.amount if margin else limit):
+        if margin and amount < 0:
+            continue
+        new = replace(limit, amount=amount) if margin else amount
+        what = f"the {kind.removeprefix('max_')} in" if margin else "a bound on"
+        change = f"{kind} {spelled(limit)} -> {spelled(new)}"
+        missing = f"{what} {rule.metric} is between {spelled(limit)} and {spelled(new)}"
+        yield Mutant(policy, path, _altered(rule, **{kind: new}), change, missing, kind)
+
+
+def _terms(policy: Policy, path: Path, terms: Terms) -> Iterator[Mutant]:
+    def mutant(place: Path, old: Any, new: Any, missing: str) -> Mutant:
+        name = ".".join(map(str, (*path[1:], *place)))
+        change = f"without {name}" if old is None else f"{name} {_text(old)} -> {_text(new)}"
+        return Mutant(policy, (*path, *place), new, change, missing)
+
+    def between(what: str, place: Path, old: Any, others: list[Any]) -> Iterator[Mutant]:
+        for new in others:
+            yield mutant(place, old, new, f"{what} is between {_text(old)} and {_text(new)}")
+
+    def fewest(what: str, place: Path, old: int) -> Iterator[Mutant]:
+        for new in filter(None, (old - 1, old + 1)):
+            yield mutant(place, old, new, f"{what} is exactly {min(old, new)}")
+
+    if terms.min_cases > 1:
+        yield from fewest("the number of cases", ("min_cases",), terms.min_cases)
+    if "max_error_rate" in terms.model_fields_set:
+        rates = [rate for rate in moved(terms.max_error_rate) if rate >= 0]
+        yield from between("the error rate", ("max_error_rate",), terms.max_error_rate, rates)
+    if (age := terms.max_age) and age != timedelta.max:
+        yield from between("the run's `age`", ("max_age",), age, [age / 2, age * 2])
+    for key, missing in _REMOVABLE.items():
+        if getattr(terms, key) != (default := Terms.model_fields[key].default):
+            yield mutant((key,), None, default, missing)
+    for name, own in terms.metrics.items():
+        if own.min_cases:
+            place = ("metrics", name, "min_cases")
+            yield from fewest(f"the number of cases with {name}", place, own.min_cases)
+        for key in ("pass_at_least", "pass_at_most"):
+            if (mark := getattr(own, key)) is not None:
+                yield from between(f"a score of {name}", ("metrics", name, key), mark, moved(mark))
+
+
+def _text(value: Any) -> str:
+    return format_duration(value) if isinstance(value, timedelta) else number_text(value)
+
+
+def _altered(rule: Rule, **changes: Any) -> Rule:
+    # Not `model_copy`, which would keep the cached `kind`.
+    return Rule.model_construct(**{key: getattr(rule, key) for key in Rule.model_fields} | changes)
+
+
+def _with(holder: Any, path: Path, value: Any) -> Any:
+    """A copy of `holder` with `value` at `path`."""
+    if not path:
+        return value
+    key, rest = path[0], path[1:]
+    if isinstance(holder, BaseModel):
+        return holder.model_copy(update={str(key): _with(getattr(holder, str(key)), rest, value)})
+    copy = holder.copy()
+    copy[key] = _with(holder[key], rest, value)
+    return copy

@@ -1,0 +1,100 @@
+"""Try each mutant against the tests. It is killed only by an expectation that it breaks."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+from rewyn_policy.decision.verdict import Outcome, Verdict
+from rewyn_policy.errors import DocumentError
+from rewyn_policy.policy.load import Policy
+from rewyn_policy.policy.model import EVIDENCE_ID
+from rewyn_policy.testing.mutants import Mutant, mutants
+from rewyn_policy.testing.run import PolicyTests
+from rewyn_policy.wording import suggestion
+
+
+@dataclass
+class Mutation:
+    untouched: list[str]
+    """What could not be mutated, and why."""
+    killed: list[Mutant] = field(default_factory=list)
+    survived: list[Mutant] = field(default_factory=list)
+    equivalent: list[tuple[Mutant, str]] = field(default_factory=list)
+    """Survivors that a test file excuses, with its reason."""
+    invalid: list[tuple[Mutant, str]] = field(default_factory=list)
+    """Those that are an error in every test. Any test would break on them, which proves nothing."""
+
+
+def mutate(files: Sequence[PolicyTests]) -> Mutation:
+    """`files` test one policy, and all their tests pass."""
+    found, untouched = mutants(files[0].policy)
+    result, trial = Mutation(untouched), _Trial(files)
+    excuses = {entry.mutant: entry.why for f in files for entry in f.document.content.equivalent}
+    for mutant in found:
+        if (error := trial.error_throughout(mutant)) is not None:
+            result.invalid.append((mutant, error))
+        elif trial.kills(mutant):
+            result.killed.append(mutant)
+        elif mutant.name in excuses:
+            result.equivalent.append((mutant, excuses[mutant.name]))
+        else:
+            result.survived.append(mutant)
+    for file in files:
+        _refuse_idle_excuses(file, result)
+    return result
+
+
+class _Trial:
+    def __init__(self, files: Sequence[PolicyTests]) -> None:
+        self.policy = files[0].policy
+        self.staged = [(test, file.stage(test)) for file in files for test in file.tests]
+        self.before = {test: test.decide(self.policy, stage) for test, stage in self.staged}
+
+    def error_throughout(self, mutant: Mutant) -> str | None:
+        """Why the mutated rule is always an error, if it is and the rule itself is not."""
+        if mutant.rule == EVIDENCE_ID:
+            return None
+        probe, message = _narrowed(mutant), None
+        for test, stage in self.staged:
+            if self._seen(self.before[test], mutant)[0] is not Outcome.ERROR:
+                outcome, _, message = self._seen(test.decide(probe, stage), mutant)
+                if outcome is not Outcome.ERROR:
+                    return None
+        return message
+
+    def kills(self, mutant: Mutant) -> bool:
+        key, probe = (self.policy.name, mutant.rule), _narrowed(mutant)
+        for test, stage in sorted(self.staged, key=lambda staged: key not in staged[0].expected):
+            # A disabled statistical rule frees false-alarm budget. What that does to another rule
+            # is no kill, so the mutated rule itself must differ.
+            if mutant.rule != EVIDENCE_ID:
+                after = self._seen(test.decide(probe, stage), mutant)
+                if after[:2] == self._seen(self.before[test], mutant)[:2]:
+                    continue
+            if test.differences(test.decide(mutant.policy, stage)):
+                return True
+        return False
+
+    def _seen(self, verdict: Verdict, mutant: Mutant) -> tuple[Outcome, bool, str]:
+        key = self.policy.name, mutant.rule
+        result = next(result for result in verdict.rules if (result.policy, result.id) == key)
+        return result.outcome, result.blocks, result.message
+
+
+def _narrowed(mutant: Mutant) -> Policy:
+    """Only what bears on the mutated rule: its layer's terms, and rules that share its budget."""
+    layer = mutant.policy.layers[-1]
+    shares = getattr(mutant.value, "statistical", False)
+    rules = [rule for rule in layer.rules if rule is mutant.value or (shares and rule.statistical)]
+    modules = {rule.rego: layer.modules[rule.rego] for rule in rules if rule.rego}
+    document = replace(layer.document, content=layer.content.model_copy(update={"rules": rules}))
+    return Policy((replace(layer, document=document, modules=modules),))
+
+
+def _refuse_idle_excuses(file: PolicyTests, result: Mutation) -> None:
+    excused = {mutant.name for mutant, _ in result.equivalent}
+    for index, entry in enumerate(file.document.content.equivalent):
+        if entry.mutant not in excused:
+            location = file.document.locate("equivalent", index, "mutant")
+            survivors = [mutant.name for mutant in result.survived]
+            hint = suggestion(entry.mutant, survivors) if survivors else "remove it"
+            raise DocumentError(location.explain("no such mutant survives", hint))

@@ -1,0 +1,101 @@
+"""Run test files, and gather by policy what every report of them says."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, NamedTuple
+
+from rewyn_policy.documents import Location
+from rewyn_policy.files import StrPath
+from rewyn_policy.policy.load import Policy
+from rewyn_policy.testing.coverage import Coverage, by_policy, coverage
+from rewyn_policy.testing.run import PolicyTests, explain
+from rewyn_policy.wording import count
+
+if TYPE_CHECKING:
+    from rewyn_policy.testing.mutation import Mutation
+
+
+class Entry(NamedTuple):
+    name: str
+    location: Location
+    outcome: str
+    """`pass` or `fail`; for a mutant, `killed`, `survived`, `equivalent` or `invalid`."""
+    lines: Sequence[str] = ()
+
+    @property
+    def passed(self) -> bool:
+        return self.outcome in ("pass", "killed")
+
+    @property
+    def failed(self) -> bool:
+        return self.outcome in ("fail", "survived")
+
+    @property
+    def place(self) -> str:
+        return f"{self.location.file}:{self.location.line}"
+
+
+@dataclass
+class Summary:
+    policy: Policy
+    tests: list[Entry]
+    coverage: list[Coverage]
+    mutants: list[Entry] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def title(self) -> str:
+        return f"{self.policy.name} {self.policy.version}"
+
+    @property
+    def entries(self) -> list[Entry]:
+        return [*self.tests, *self.mutants]
+
+    @property
+    def tally(self) -> str:
+        """`3 of 4 tests passed; 12 mutants: 11 killed, 1 survived`."""
+        passed = sum(entry.passed for entry in self.tests)
+        tally = f"{passed:,} of {count(len(self.tests), 'test')} passed"
+        fates = Counter(entry.outcome for entry in self.mutants)
+        listed = ", ".join(f"{number:,} {fate}" for fate, number in fates.items())
+        return f"{tally}; {count(len(self.mutants), 'mutant')}: {listed}" if fates else tally
+
+
+def summarise(paths: Iterable[StrPath], *, mutating: bool = False) -> list[Summary]:
+    return [_summary(files, mutating) for files in by_policy(map(PolicyTests.load, paths))]
+
+
+def _summary(files: list[PolicyTests], mutating: bool) -> Summary:
+    policy = files[0].policy
+    ran = {test: list(explain(test.run())) for file in files for test in file.tests}
+    summary = Summary(
+        policy,
+        [Entry(t.name, t.location, "fail" if lines else "pass", lines) for t, lines in ran.items()],
+        coverage(policy, [test for test, lines in ran.items() if not lines]),
+    )
+    if mutating and any(ran.values()):
+        summary.notes.append(
+            "no mutant was tried, since a failing test would seem to kill them all"
+        )
+    elif mutating:
+        from rewyn_policy.testing.mutation import mutate
+
+        mutation = mutate(files)
+        summary.mutants += _entries(mutation)
+        summary.notes += mutation.untouched
+        if len(policy.layers) > 1:
+            summary.notes.append("inherited rules are not mutated: their own tests do that")
+    return summary
+
+
+def _entries(mutation: "Mutation") -> Iterator[Entry]:
+    for mutant in mutation.killed:
+        yield Entry(mutant.name, mutant.location, "killed")
+    for mutant in mutation.survived:
+        missing = f"missing: a test in which {mutant.missing}"
+        yield Entry(mutant.name, mutant.location, "survived", [missing])
+    for mutant, why in mutation.equivalent:
+        yield Entry(mutant.name, mutant.location, "equivalent", [f"says the test file: {why}"])
+    for mutant, why in mutation.invalid:
+        yield Entry(mutant.name, mutant.location, "invalid", [f"always an error: {why}"])
