@@ -156,8 +156,9 @@ def _describe(error: Exception, data: bytes, line: int, one_line: bool) -> str:
     cause, offset = str(error), 0 if one_line else None
     if isinstance(error, RecursionError):
         cause = "the JSON is nested too deeply"
-    elif isinstance(error, UnicodeDecodeError):
-        cause, offset = "this is not UTF-8 text; save it as UTF-8", data.find(error.object[:80])
+    elif "utf-8" in cause.lower():
+        cause = "this is not UTF-8 text; save it as UTF-8"
+        offset = len(data.decode(errors="replace").partition("\ufffd")[0].encode())
     elif cause == "Input data was truncated":
         cause, offset = "the JSON is cut short. Was it still being written?", len(data.rstrip())
     elif found := re.search(r" \(byte (\d+)\)$", cause):
@@ -166,7 +167,7 @@ def _describe(error: Exception, data: bytes, line: int, one_line: bool) -> str:
         cause = f"{cause[: found.start()]}, near column {column:,}"
     if offset is None:
         return cause
-    line += data.count(b"\n", 0, max(offset, 0))
+    line += data.count(b"\n", 0, offset)
     return f"line {line}: {cause}"
 
 

@@ -31,6 +31,11 @@ def content_id(content: Any) -> str:
     return hashlib.sha256(unicodedata.normalize("NFC", text).encode()).hexdigest()[:12]
 
 
+def single_spaced(text: str) -> str:
+    """The same however a spreadsheet or an editor has changed its line ends and spaces."""
+    return " ".join(text.split())
+
+
 class CaseIds:
     """Names as case ids. Cases that share a name and differ in content get a suffix from it."""
 
@@ -85,7 +90,7 @@ def tags_from(metadata: Any) -> tuple[str, ...]:
         for item in value if isinstance(value, list) else (value,):
             text = str(item).lower() if isinstance(item, int) else item
             if isinstance(text, str) and (not prefix or len(text) <= _LONGEST_TAG):
-                tags += [prefix + " ".join(text.split())] if text.strip() else []
+                tags += [prefix + single_spaced(text)] if text.strip() else []
     return tuple(tags)
 
 

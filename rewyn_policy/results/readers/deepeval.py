@@ -23,7 +23,7 @@ class _Record(msgspec.Struct, rename="camel", gc=False):
 
 class _Metric(_Record):
     name: str | None = None
-    metric: str = "expectations"
+    metric: str = "unnamed"
     """The name, in old files."""
     score: float | None = None
     success: bool | None = None
@@ -94,9 +94,10 @@ class _Case(_Record):
         for name, metric in self.metrics():
             error = metric.error or ("the metric gave no score" if metric.score is None else None)
             yield name, Score(metric.score, metric.success, metric.reason, error)
-        for check in (*(self.classifications or ()), self.expectations_data):
+        checks = [(check.name or check.metric, check) for check in self.classifications or ()]
+        for name, check in (*checks, ("expectations", self.expectations_data)):
             if check and (check.error or check.success is not None):
-                yield check.name or check.metric, Score(None, check.success, None, check.error)
+                yield name, Score(None, check.success, None, check.error)
 
 
 class _Summary(_Record):

@@ -148,6 +148,7 @@ class _Report:
         # pytest counts a test twice when its teardown fails.
         if suite.entries + errors < tests:
             self.incomplete = f"a suite counts {tests:,.0f} tests and holds {suite.entries:,}"
+            self.incomplete += " (subtests are counted and not listed; make each a test)"
         elif (failures or errors) and not suite.faults:
             self.incomplete = "a suite counts failures or errors that none of its tests has"
         if self._suites:

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from rewyn_policy.errors import EvidenceError
+from rewyn_policy.results.readers import common
 from rewyn_policy.results.readers.columns import metric_columns, positions
-from rewyn_policy.results.readers.common import content_id, metric_fact, numbered, raw, tags_from
 from rewyn_policy.results.readers.csv import IDS
 from rewyn_policy.results.readers.sheet import Sheet, find_sheet
 from rewyn_policy.results.rows import Rows
@@ -35,7 +35,7 @@ def read(source: Source, rows: Rows) -> Run:
         return _read_summary(sheet)
     if not (metrics := metric_columns(sheet, _NOT_METRICS)):
         raise EvidenceError("it is a Ragas dataset with no scores. Save what `evaluate` returns")
-    rows.extend(numbered(_trials(sheet, metrics)))
+    rows.extend(common.numbered(_trials(sheet, metrics)))
     return Run(tool="Ragas")
 
 
@@ -60,17 +60,17 @@ def _trials(sheet: Sheet, metrics: dict[str, int]) -> Iterator[Trial]:
     labels = [(name, columns[name]) for name in _LABELS if name in columns]
     for line, row in sheet.cases():
         question, answer, reference = (
-            None if at is None else row[at].replace("\r\n", "\n").replace("\r", "\n").strip()
+            None if at is None else common.single_spaced(row[at])
             for at in (asked, answered, expected)
         )
         if not question:
             raise EvidenceError(f"line {line} has no user_input, which is what identifies a case")
         yield Trial(
-            content_id([question, reference or None]),
+            common.content_id([question, reference or None]),
             {name: sheet.score(row[at], line) for name, at in metrics.items()},
-            tags=tags_from({name: row[at] for name, at in labels}),
+            tags=common.tags_from({name: row[at] for name, at in labels}),
             input=question,
-            output=raw(answer),
+            output=common.raw(answer),
         )
 
 
@@ -81,7 +81,7 @@ def _read_summary(sheet: Sheet) -> Run:
     reported: dict[str, Reported] = {}
     unscored = []
     for line, row in sheet.rows():
-        if (fact := metric_fact(row[names])) in reported:
+        if (fact := common.metric_fact(row[names])) in reported:
             raise EvidenceError(f'line {line}: the metric "{row[names]}" appears twice')
         if (value := sheet.number(row[values])) is None:
             unscored.append(row[names])

@@ -109,14 +109,18 @@ def find_sheet(source: Source, is_header: Callable[[list[str]], bool]) -> Sheet 
         reader = csv.reader(
             io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True
         )
+        fullest = 0
         with suppress(csv.Error):
             for above, row in enumerate(islice(reader, _HEADER_WITHIN)):
                 names = [name.strip() for name in row]
                 while names and not names[-1]:
                     names.pop()
-                if len(names) > 1 and is_header(names):
+                # Under a row as full as itself, a row is data, whatever its cells say.
+                if len(names) > 1 and fullest < max(2, len(names) - 1) and is_header(names):
                     found.append(Sheet(source, separator, names, above))
                     break
+                if not "".join(row[:1]).startswith("#"):
+                    fullest = max(fullest, sum(map(bool, names)))
     return min(found, key=lambda sheet: (sheet.above, -len(sheet.header)), default=None)
 
 

@@ -5,6 +5,7 @@ from typing import Any
 import msgspec
 
 from rewyn_policy.results.archive import Archive
+from rewyn_policy.results.trial import parse_score
 
 HEADER, START = "header.json", "_journal/start.json"
 
@@ -75,7 +76,8 @@ class Aggregate(msgspec.Struct):
 
     def mean(self) -> Any:
         found = (self.metrics[name].value for name in ("accuracy", "mean") if name in self.metrics)
-        return next(found, None)
+        value = next(found, None)
+        return parse_score(value) if isinstance(value, str) else value
 
 
 class Reduction(msgspec.Struct):

@@ -11,7 +11,6 @@ from rewyn_policy.results.readers import common
 from rewyn_policy.results.readers.promptfoo import table
 from rewyn_policy.results.readers.promptfoo.cases import TOOL, case_name, own_variables
 from rewyn_policy.results.readers.promptfoo.rows import Heading, Record, Row, Test
-from rewyn_policy.results.readers.sheet import find_sheet
 from rewyn_policy.results.rows import Rows
 from rewyn_policy.results.run import Reported, Run
 from rewyn_policy.results.source import Source
@@ -79,12 +78,12 @@ def recognises(source: Source) -> bool:
         )
     if content.has("success"):
         return any(map(content.has, ("gradingResult", "namedScores", "testIdx")))
-    return find_sheet(source, table.is_header) is not None
+    return table.find(source) is not None
 
 
 def read(source: Source, rows: Rows) -> Run:
     content = source.json
-    if sheet := find_sheet(source, table.is_header):
+    if sheet := table.find(source):
         return table.read(sheet, rows)
     if content.has("success"):
         return _read_rows(content.records, _Output(_Summary([])), rows)

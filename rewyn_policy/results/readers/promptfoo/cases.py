@@ -5,7 +5,7 @@ from typing import Any
 
 import msgspec
 
-from rewyn_policy.results.readers.common import content_id
+from rewyn_policy.results.readers.common import content_id, single_spaced
 
 TOOL = "promptfoo"
 NO_ASSERTIONS = "No assertions"
@@ -32,7 +32,9 @@ def case_name(description: str | None, variables: dict[str, Any]) -> str:
     if description and description.strip():
         return description.strip()
     spelled = {
-        name: value.strip() if isinstance(value, str) else msgspec.json.encode(value).decode()
+        name: single_spaced(
+            value if isinstance(value, str) else msgspec.json.encode(value).decode()
+        )
         for name, value in variables.items()
     }
     return content_id({name: text for name, text in spelled.items() if text})

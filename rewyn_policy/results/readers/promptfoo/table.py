@@ -8,9 +8,10 @@ from rewyn_policy.errors import EvidenceError
 from rewyn_policy.results.decoding import decode, fields_of
 from rewyn_policy.results.readers.common import CaseIds, numbered, raw, target_names
 from rewyn_policy.results.readers.promptfoo import cases
-from rewyn_policy.results.readers.sheet import Sheet
+from rewyn_policy.results.readers.sheet import Sheet, find_sheet
 from rewyn_policy.results.rows import Rows
 from rewyn_policy.results.run import Run
+from rewyn_policy.results.source import Source
 from rewyn_policy.results.trial import Score, ScoreValue, Trial, identifier
 
 _PROVIDER = re.compile(r"\[(.+?)\](?:\s|$)")
@@ -27,8 +28,14 @@ class _Group:
     target: str = ""
 
 
-def is_header(header: list[str]) -> bool:
-    return any(map(_provider, header)) or {*_OWN[:3]} <= {*map(identifier, header)}
+def find(source: Source) -> Sheet | None:
+    """Old versions have no columns of their own: only a verdict at the start of each answer."""
+    old = re.search(rb"\[(PASS|FAIL|ERROR)\]", source.head)
+
+    def is_header(names: list[str]) -> bool:
+        return {*_OWN[:3]} <= {*map(identifier, names)} or bool(old and any(map(_provider, names)))
+
+    return find_sheet(source, is_header)
 
 
 def read(sheet: Sheet, rows: Rows) -> Run:
@@ -69,7 +76,7 @@ def _groups(header: list[str]) -> list[_Group]:
         elif groups and names[at] in _OWN:
             groups[-1].columns.setdefault(names[at], at)
         elif groups and title.lower().startswith("metric: "):
-            groups[-1].metrics[title.partition(" ")[2]] = at
+            groups[-1].metrics[identifier(title.partition(" ")[2])] = at
     if not groups or "named_scores" in names[: groups[0].output]:
         raise EvidenceError("its columns are not in the order in which promptfoo writes them")
     providers = [_provider(header[group.output]) or "prompt" for group in groups]
@@ -87,10 +94,10 @@ def _trial(case: str, group: _Group, sheet: Sheet, line: int, row: list[str]) ->
         cells |= {"status": verdict[1], "score": verdict[2] or str(verdict[1] == "PASS")}
         named = dict(pair.rpartition(": ")[::2] for pair in (verdict[3] or "").split(", ") if pair)
     else:
-        named = {name: row[at] for name, at in group.metrics.items() if row[at].strip()}
-        named = dict(_named_scores(cells.get("named_scores"), line)) | named
+        named = dict(_named_scores(cells.get("named_scores"), line))
+        named |= {name: row[at] for name, at in group.metrics.items() if row[at].strip()}
     status, reason = cells.get("status", output).upper(), cells.get("grader_reason")
-    if status not in ("PASS", "FAIL", "ERROR", ""):
+    if status not in ("PASS", "FAIL", "ERROR") and (status or cells.get("score")):
         raise EvidenceError(f"line {line}: {group.target} has no status of PASS, FAIL or ERROR")
     trial = Trial(case, {}, passed=status == "PASS", model=group.target, output=raw(output))
     if status == "ERROR":
@@ -113,4 +120,4 @@ def _named_scores(cell: str | None, line: int) -> Iterator[tuple[str, str]]:
         scores = decode(cell.encode(), dict[str, float | None]) if cell else {}
     except EvidenceError as error:
         raise EvidenceError(f"line {line}: the Named Scores are not numbers in JSON") from error
-    return ((name, str(value)) for name, value in scores.items())
+    return ((identifier(name), str(value)) for name, value in scores.items())
