@@ -1,7 +1,6 @@
 """Phrases that messages share."""
 
 from collections.abc import Collection, Iterable
-from decimal import ROUND_CEILING, Context
 from itertools import islice
 
 
@@ -30,6 +29,8 @@ def signed(value: float) -> str:
 
 def round_up(value: float) -> float:
     """To two significant digits, for a margin that is advised."""
+    from decimal import ROUND_CEILING, Context
+
     return float(Context(prec=2, rounding=ROUND_CEILING).create_decimal(f"{value:.12g}"))
 
 

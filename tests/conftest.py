@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import pytest
 from hypothesis import HealthCheck, settings
 
-from rewyn_policy.cli import main
+from rewyn_policy.cli import run
 
 settings.register_profile(
     "seeded",
@@ -49,13 +49,11 @@ def cli(tmp_path, monkeypatch, capsys):
     """Run the command in this process, in an empty working directory."""
     monkeypatch.chdir(tmp_path)
 
-    def run(*arguments):
+    def command(*arguments):
         capsys.readouterr()
-        with pytest.raises(SystemExit) as stopped:
-            main([str(argument) for argument in arguments])
-        return Ran(stopped.value.code, *capsys.readouterr())
+        return Ran(run([str(argument) for argument in arguments]), *capsys.readouterr())
 
-    return run
+    return command
 
 
 @pytest.fixture(scope="session")

@@ -1,9 +1,8 @@
 """Find the subcommand, import only that one, and turn whatever it raises into an exit code."""
 
-import json
+import gc
 import os
 import sys
-from collections.abc import Sequence
 from contextlib import suppress
 from importlib import import_module
 from itertools import pairwise
@@ -63,11 +62,18 @@ def group() -> None:
     """
 
 
-def main(arguments: Sequence[str] | None = None) -> NoReturn:
-    """A command returns its exit code, or None for 0."""
-    arguments = list(sys.argv[1:] if arguments is None else arguments)
+def main() -> NoReturn:
+    # Imports and results make many objects and few cycles, so looking for those is mostly waste.
+    gc.set_threshold(200_000)
+    code = run(sys.argv[1:])
+    gc.freeze()
+    sys.exit(code)
+
+
+def run(arguments: list[str]) -> int:
+    """The exit code. A command returns its own, or None for 0."""
     try:
-        code = group.main(arguments, "rewyn-policy", standalone_mode=False) or 0
+        code: int = group.main(arguments, "rewyn-policy", standalone_mode=False) or 0
     except click.Abort:
         code = _report("interrupted", INTERRUPTED, arguments)
     except click.exceptions.NoArgsIsHelpError as error:
@@ -88,17 +94,19 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
             raise
         advice = "Please report it, with the traceback that REWYN_POLICY_DEBUG=1 prints."
         code = _report(f"internal error: {error!r}\n{advice}", UNDECIDED, arguments)
-    sys.exit(code)
+    return code
 
 
 def _report(message: str, code: int, arguments: list[str]) -> int:
-    from rewyn_policy.cli.output import emit, warn
+    import json
+
+    from rewyn_policy.cli.output import defuse, emit, warn
 
     refused = code == REFUSED
     if "--format=json" in arguments or ("--format", "json") in pairwise(arguments):
         outcome = {"verified": False} if refused else {"verdict": "error", "rules": []}
         with suppress(GateError):
-            emit(json.dumps({**outcome, "error": message}, indent=2))
+            emit(defuse(json.dumps({**outcome, "error": message}, indent=2)))
     lines = "\n".join(map(printable, message.split("\n")))
     warn(f"{'not verified' if refused else 'error'}: {lines}")
     return code

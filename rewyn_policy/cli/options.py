@@ -63,8 +63,7 @@ def single(_: click.Context, __: click.Parameter, values: tuple[str, ...]) -> st
     return values[0] if values else None
 
 
-results_options = together(
-    click.argument("results", nargs=-1, required=True, type=PATH, callback=by_suite),
+reading_options = together(
     click.option(
         "--baseline",
         multiple=True,
@@ -76,6 +75,9 @@ results_options = together(
     click.option("--target", metavar="NAME", help="The model or prompt, in a file with several."),
     click.option("--baseline-target", metavar="NAME", help="The baseline's, if it is another."),
     click.option("--input-format", metavar="NAME", help="By default, recognised from content."),
+)
+
+release_options = together(
     click.option("--sbom", type=PATH, help="An SBOM, whose components become facts."),
     click.option(
         "--set",
@@ -85,6 +87,12 @@ results_options = together(
         metavar="KEY=VALUE",
         help="A fact that rules read as context.KEY.",
     ),
+)
+
+results_options = together(
+    click.argument("results", nargs=-1, required=True, type=PATH, callback=by_suite),
+    reading_options,
+    release_options,
 )
 
 opa_url_option = click.option(

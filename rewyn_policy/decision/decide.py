@@ -12,7 +12,6 @@ from rewyn_policy.decision.waiving import Waiving
 from rewyn_policy.errors import UsageError
 from rewyn_policy.policy.load import Layer, Policy
 from rewyn_policy.times import format_moment, in_utc
-from rewyn_policy.wording import count, listing
 
 if TYPE_CHECKING:
     from rewyn_policy.decision.rules.rego.batch import Batch
@@ -48,7 +47,7 @@ def decide(
         decided_at=at,
         valid_until=min(_deadlines(policy, results, at)),
         signing=signing,
-        notes=(*_uncompared(release), *waiving.notes()),
+        notes=(*decisions[-1].uncompared(), *waiving.notes()),
         policy=policy,
         release=release,
     )
@@ -99,11 +98,3 @@ def _deadlines(policy: Policy, results: list[RuleResult], at: datetime) -> Itera
             yield result.waiver.until
         elif result.outcome is Outcome.WARN and rule and rule.severity == "block":
             yield from [rule.enforce_from] if rule.enforce_from and rule.enforce_from > at else []
-
-
-def _uncompared(release: Release) -> Iterator[str]:
-    for name, baseline in sorted(release.baselines.items()):
-        ids = release.suites[name].ids
-        if baseline.trials and ids != baseline.ids and (added := sorted({*ids} - {*baseline.ids})):
-            prefix = f"{name}: " if len(release.suites) > 1 else ""
-            yield f"{prefix}{count(len(added), 'new case')} not compared: {listing(added)}"

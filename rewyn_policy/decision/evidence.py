@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 from datetime import datetime, timedelta
-from math import fsum
+from math import isclose, isnan
 
 from rewyn_policy.decision.facts import Facts
 from rewyn_policy.decision.selection import Selection
 from rewyn_policy.decision.suite import AMOUNTS
 from rewyn_policy.decision.undecided import UndecidedError, unknown
-from rewyn_policy.policy.model import Terms
+from rewyn_policy.policy.model import MAX_AGE_WHEN_SIGNING, Terms
 from rewyn_policy.results import table
 from rewyn_policy.results.pool import content_fingerprint, same_execution
 from rewyn_policy.results.table import Origin, Results
@@ -17,7 +17,6 @@ from rewyn_policy.stats.numbers import less
 from rewyn_policy.times import format_duration, format_moment
 from rewyn_policy.wording import count, listing
 
-MAX_AGE_WHEN_SIGNING = timedelta(days=30)
 CLOCK_SKEW = timedelta(days=1)
 """Wide, because several tools write local time with no zone."""
 
@@ -150,21 +149,22 @@ def _is_own_baseline(results: Results, baseline: Results, terms: Terms) -> bool:
         return True
     if results.stated("id") and baseline.stated("id"):
         return False
-    times = [_times(results), _times(baseline)]
     if any(a.files and a.target == b.target and _digests(a) == _digests(b) for a, b in pairs):
         # Only a deterministic suite that records no times can give the same bytes twice.
-        return not terms.deterministic or bool(times[0] or results.stated("time"))
+        return not terms.deterministic or _is_timed(results) or bool(results.stated("time"))
+    ours, theirs = sum(results.columns.latency_ms), sum(baseline.columns.latency_ms)
     return (
-        times[0] is not None
-        and times[0] == times[1]
+        (isclose(ours, theirs) or isnan(ours))
+        and _is_timed(results)
         and content_fingerprint(results) == content_fingerprint(baseline)
     )
 
 
-def _times(results: Results) -> float | None:
-    """The sum of the latencies, if they vary as measured ones do."""
-    known = list(filter((0.0).__lt__, results.columns.latency_ms))
-    return fsum(known) if known and known.count(known[0]) < len(known) else None
+def _is_timed(results: Results) -> bool:
+    """Whether the latencies vary, as measured ones do. No rerun would repeat them all."""
+    known = filter((0.0).__lt__, results.columns.latency_ms)
+    first = next(known, None)
+    return any(latency != first for latency in known)
 
 
 def _digests(origin: Origin) -> set[str]:

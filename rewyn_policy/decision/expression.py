@@ -9,7 +9,6 @@ from math import prod
 from typing import Any
 
 from cel_expr_python import cel
-from cel_expr_python.ext import ext_math, ext_strings
 
 from rewyn_policy.decision import arithmetic
 from rewyn_policy.decision.tokens import Reference, references, tokenize
@@ -35,7 +34,7 @@ class Expression:
         environment = cel.NewEnv(
             variables=dict.fromkeys(self.paths, cel.Type.DYN),
             functions=[arithmetic.NONZERO],
-            extensions=[ext_math.ExtMath(), ext_strings.ExtStrings()],
+            extensions=_extensions() if re.search(r"\w\s*\(", source) else [],
         )
         for token in tokens:
             if token.text == "has":
@@ -108,6 +107,13 @@ def pointing_at(reference: Reference) -> Iterator[None]:
     except UndecidedError as error:
         error.span = reference.span(error.name)
         raise
+
+
+def _extensions() -> list[Any]:
+    """They double the time to compile, so only an expression that calls a function gets them."""
+    from cel_expr_python.ext import ext_math, ext_strings
+
+    return [ext_math.ExtMath(), ext_strings.ExtStrings()]
 
 
 def without_nul(value: Any) -> Any:

@@ -18,7 +18,7 @@ from rewyn_policy.decision.undecided import UndecidedError, unknown
 from rewyn_policy.policy.model import Terms
 from rewyn_policy.stats.numbers import settle
 from rewyn_policy.stats.sample import Sample
-from rewyn_policy.wording import count, listing
+from rewyn_policy.wording import count, listing, suggestion
 
 CHANGES = ("newly_failing", "newly_passing")
 _OWN = ("baseline", *CHANGES, "model", "sbom", "context")
@@ -52,11 +52,11 @@ class Facts:
 
     def tagged(self, tag: str) -> Self:
         self.candidate.require_cases()
-        tagged = self.candidate.results.tagged
-        if tag not in tagged:
-            hint = unknown("tag", tag, tagged).hint
+        results = self.candidate.results
+        if not (cases := results.having(tag)):
+            hint = suggestion(tag, results.tagged)
             raise UndecidedError(f'no case has the tag "{tag}"', hint, name=tag)
-        return replace(self.among(tagged[tag]), tag=tag)
+        return replace(self.among(cases), tag=tag)
 
     def among(self, cases: Sequence[int]) -> Self:
         return replace(self, candidate=Selection(self.candidate.suite, cases))
@@ -141,7 +141,7 @@ class Facts:
                     error.hint = f'did you mean "metrics.{error.name}.mean"?'
                 else:
                     heads = (p.partition(".")[0] for p in self.candidate.paths())
-                    error.hint = unknown("fact", error.name, {*heads, *_OWN}).hint
+                    error.hint = suggestion(error.name, {*heads, *_OWN})
             raise
 
     def peek(self, path: str) -> Fact:
@@ -202,8 +202,8 @@ class Facts:
         if not key:
             return Fact({name: typed(value) for name, value in context.items()})
         if key not in context:
-            hint = unknown("key", key, context).hint + " " if context else ""
-            raise UndecidedError(f"context.{key} is not set", f"{hint}--set {key}=VALUE", name=key)
+            hint = f"give --set {key}=VALUE" + f" ({suggestion(key, context)})" * bool(context)
+            raise UndecidedError(f"context.{key} is not set", hint, name=key)
         return Fact(typed(context[key]))
 
     def paths(self) -> Iterator[str]:

@@ -10,14 +10,14 @@ from rewyn_policy.decision import evidence
 from rewyn_policy.decision.cases import where
 from rewyn_policy.decision.facts import Facts
 from rewyn_policy.decision.release import Release
-from rewyn_policy.decision.rules import each, require, statistical
+from rewyn_policy.decision.rules import each, require
 from rewyn_policy.decision.rules.findings import merged, undecided
 from rewyn_policy.decision.undecided import UndecidedError
 from rewyn_policy.decision.verdict import Finding, RuleResult
 from rewyn_policy.policy.load import Layer
 from rewyn_policy.policy.model import EVIDENCE_ID, Rule, Terms
 from rewyn_policy.results.suites import DEFAULT_SUITE
-from rewyn_policy.wording import suggestion
+from rewyn_policy.wording import count, listing, suggestion
 
 if TYPE_CHECKING:
     from rewyn_policy.decision.rules.rego.batch import Batch
@@ -63,6 +63,12 @@ class LayerDecision:
             find = partial(self._find, index)
             yield merged({s: self._guarded(index, partial(find, s)) for s in self._suites(rule)})
 
+    def uncompared(self) -> Iterator[str]:
+        for suite, facts in self._facts.items():
+            if facts.pairing and facts.pairing.baseline.trials and (added := facts.pairing.added):
+                prefix = f"{suite}: " * (len(self._facts) > 1)
+                yield f"{prefix}{count(len(added), 'new case')} not compared: {listing(added)}"
+
     def _suites(self, rule: Rule) -> list[str]:
         return [rule.suite] if rule.suite else list(self._facts)
 
@@ -76,6 +82,8 @@ class LayerDecision:
             return require.evaluate(rule.require, facts)
         if rule.each:
             return each.evaluate(rule.each, facts)
+        from rewyn_policy.decision.rules import statistical
+
         return statistical.evaluate(rule, facts, self._tests)
 
     def _queue(self, rule: Rule, suite: str) -> str:

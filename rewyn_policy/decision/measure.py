@@ -8,7 +8,7 @@ from operator import ne, or_
 from typing import Self
 
 from rewyn_policy.decision.undecided import UndecidedError
-from rewyn_policy.stats.band import Range
+from rewyn_policy.stats.numbers import Range
 from rewyn_policy.stats.sample import Sample
 from rewyn_policy.wording import count, figure
 
@@ -55,7 +55,7 @@ class Measure:
 
     @cached_property
     def binary(self) -> bool:
-        return set(self.low.values) <= {0, 1} and self.range == (0, 1)
+        return self.range == (0, 1) and {0, 1}.issuperset(self.low.values)
 
     def subset(self, keep: Iterable[object]) -> Self:
         keep = list(keep)

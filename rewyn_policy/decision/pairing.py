@@ -71,7 +71,7 @@ class Pairing:
         untagged: list[str] = []
         if tag and self.candidate.trials and self.candidate.tags != self.baseline.tags:
             now, before = (
-                set(take(results.ids, results.tagged.get(tag, [])))
+                set(take(results.ids, results.having(tag)))
                 for results in (self.candidate, self.baseline)
             )
             untagged = sorted(before - now)

@@ -13,7 +13,6 @@ from rewyn_policy.decision.undecided import UndecidedError, unknown
 from rewyn_policy.results import table
 from rewyn_policy.results.table import take
 from rewyn_policy.stats import numbers, reliability
-from rewyn_policy.stats.band import estimate
 from rewyn_policy.stats.numbers import settle
 from rewyn_policy.stats.sample import Sample
 from rewyn_policy.wording import count, listing
@@ -209,6 +208,8 @@ class Selection:
         return {"population": population, "clusters": clusters, "deterministic": exact}
 
     def band(self, measure: Measure, sample: Sample) -> tuple[float, float]:
+        from rewyn_policy.stats.band import estimate
+
         return estimate(sample, measure.range, **self.design(measure)).band
 
     def _pass_fact(self, measure: Measure, name: str) -> Fact:

@@ -13,8 +13,7 @@ from rewyn_policy.policy.model import MetricTerms, Terms
 from rewyn_policy.results import table
 from rewyn_policy.results.table import Metric, Results, take
 from rewyn_policy.results.trial import identifier
-from rewyn_policy.stats.band import Range
-from rewyn_policy.stats.numbers import less
+from rewyn_policy.stats.numbers import Range, less
 from rewyn_policy.stats.sample import Clusters, Sample
 from rewyn_policy.wording import figure, listing
 

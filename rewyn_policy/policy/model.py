@@ -14,6 +14,7 @@ from rewyn_policy.times import parse_duration
 EXACT_KINDS = ("require", "each", "rego")
 STATISTICAL_KINDS = ("at_least", "at_most", "max_drop", "max_rise")
 EVIDENCE_ID = "evidence"
+MAX_AGE_WHEN_SIGNING = timedelta(days=30)
 
 
 @dataclass(frozen=True)
@@ -49,6 +50,7 @@ def _not_boolean(value: object) -> object:
 
 Name = Annotated[str, Field(pattern=r"^\w[\w.:-]*$", max_length=200)]
 Number = Annotated[float, BeforeValidator(_not_boolean)]
+Share = Annotated[float, Field(ge=0, lt=1), BeforeValidator(_not_boolean)]
 Count = Annotated[int, Field(ge=1), BeforeValidator(_not_boolean)]
 MarginField = Annotated[
     Margin, PlainValidator(_margin), WithJsonSchema({"type": ["number", "string"]})
@@ -88,7 +90,7 @@ class Terms(_Filled):
     """What one suite's results must be before any rule counts."""
 
     min_cases: Count = 1
-    max_error_rate: Number = Field(0, ge=0, lt=1, description="The share of trials that may error.")
+    max_error_rate: Share = Field(0, description="The share of trials that may error.")
     max_age: Age | None = Field(None, description="Of the run, such as 7d, or `never`.")
     dataset: Digest | None = Field(None, description="The digest that the dataset must have.")
     deterministic: bool = Field(False, description="Every trial of a case gives the same score.")

@@ -108,7 +108,7 @@ class Overview:
         means = [f"metrics.{name}.mean" for name in self.facts.candidate.suite.metrics]
         paths = ["cases", "pass_rate", "baseline.pass_rate", *means[:MOST_TAG_METRICS]]
         largest = sorted(tagged, key=lambda tag: (-len(tagged[tag]), tag))[:MOST_TAGS]
-        return {tag: self.facts.tagged(tag).existing(paths) for tag in largest}
+        return {tag: self.facts.among(tagged[tag]).existing(paths) for tag in largest}
 
     @cached_property
     def tag_columns(self) -> dict[str, str]:
@@ -251,8 +251,9 @@ def resolution(facts: Facts, name: str, tests: int = 1) -> Resolution:
     confidence = Confidence(tests=tests)
     before: Measure | None = None
     after = facts.candidate.quantity(name)
-    with suppress(UndecidedError):
-        before, after = facts.paired(name)
+    if len(after.cases) == len(facts.candidate.cases):
+        with suppress(UndecidedError):
+            before, after = facts.paired(name)
     sample, design = after.ends[0], facts.candidate.design(after)
     if design["deterministic"]:
         return Resolution(0.0, 0.0)

@@ -4,8 +4,10 @@ import math
 from array import array
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from functools import cache
 from itertools import compress, islice
-from operator import attrgetter, itemgetter, not_
+from operator import itemgetter, not_
 from typing import Any
 from unicodedata import normalize
 
@@ -34,15 +36,19 @@ class Rows:
         self._columns = Columns()
         self._models: set[str | None] = set()
         self._names: dict[str, str] = {}
+        self._identifier = cache(identifier)
         self._tags = _SharedTags()
 
     def extend(self, trials: Iterable[Trial]) -> None:
         remaining = iter(trials)
         while batch := list(islice(remaining, _BATCH)):
-            self._models.update(map(attrgetter("model"), batch))
+            fields = _transposed(batch)
+            self._models.update(fields["model"])
             if self.target is not None and self._models != {None}:
                 batch = [trial for trial in batch if trial.model == self.target]
-            self._add(batch)
+                fields = _transposed(batch)
+            if batch:
+                self._add(batch, fields)
 
     def finish(self, run: Run, format: str = "", files: tuple[File, ...] = ()) -> Results:
         changes: dict[str, Any] = {"model": self._model(run)}
@@ -71,35 +77,32 @@ class Rows:
             raise EvidenceError(f'no target "{self.target}"; {suggestion(self.target, models)}')
         return run.model or (self.target or models[0] if models else None)
 
-    def _add(self, batch: list[Trial]) -> None:
-        def column(name: str) -> list[Any]:
-            return list(map(attrgetter(name), batch))
-
+    def _add(self, batch: list[Trial], fields: dict[str, Any]) -> None:
         into = self._columns
         first = len(into.case)
         rows = array("i", range(first, first + len(batch)))
-        ids = _composed(list(map(str.strip, map(str, column("case")))))
+        ids = _composed(list(map(str.strip, map(str, fields["case"]))))
         if not all(ids):
             raise EvidenceError(f"trial {first + ids.index('') + 1} has an empty case id")
         into.case += ids
-        into.trial += column("trial")
-        into.tags += map(self._tags.__getitem__, column("tags"))
-        into.cluster += column("cluster")
-        into.flag += bytes(map(_FLAGS.__getitem__, column("passed")))
-        into.cost += _amounts(column("cost"))
-        into.latency_ms += _amounts(column("latency_ms"))
-        into.input += _fingerprints(column("input"))
-        into.expected += _fingerprints(column("expected"))
+        into.trial += fields["trial"]
+        into.tags += map(self._tags.__getitem__, fields["tags"])
+        into.cluster += fields["cluster"]
+        into.flag += bytes(map(_FLAGS.__getitem__, fields["passed"]))
+        into.cost += _amounts(fields["cost"])
+        into.latency_ms += _amounts(fields["latency_ms"])
+        into.input += _fingerprints(fields["input"])
+        into.expected += _fingerprints(fields["expected"])
         into.status += bytes(len(batch))
 
-        scores = column("scores")
+        scores = fields["scores"]
         for name, having, values in _by_metric(scores, rows):
             self._add_scores(name, having, values)
         for row in compress(rows, map(not_, scores)):
             self._mark(row, table.UNCHECKED, "nothing was checked: the trial has no scores")
-        for row in compress(rows, column("skipped")):
+        for row in compress(rows, fields["skipped"]):
             self._mark(row, table.SKIPPED, "skipped")
-        for row in compress(rows, column("error")):
+        for row in compress(rows, fields["error"]):
             self._mark(row, table.APPLICATION_ERROR, str(batch[row - first].error))
         if self.keep_texts:
             into.texts.update(zip(rows, map(_texts, batch), strict=True))
@@ -109,7 +112,7 @@ class Rows:
         self._columns.errors[row] = why[:_LONGEST_ERROR]
 
     def _add_scores(self, name: str, rows: Sequence[int], scores: list[Any]) -> None:
-        key = identifier(name)
+        key = self._identifier(name)
         if self._names.setdefault(key, name) != name:
             first, second = sorted((self._names[key], name))
             raise EvidenceError(
@@ -151,13 +154,19 @@ class _SharedTags(dict[tuple[str, ...] | str | None, tuple[str, ...]]):
         return self[written]
 
 
-def _composed(texts: list[str]) -> list[str]:
+def _transposed(batch: list[Trial]) -> dict[str, Any]:
+    """A tuple of each field's values."""
+    columns = zip(*map(msgspec.structs.astuple, batch), strict=True)
+    return dict(zip(Trial.__struct_fields__, columns, strict=False))
+
+
+def _composed(texts: Sequence[str]) -> Sequence[str]:
     """An accent that macOS wrote as two characters must not make a second case or tag."""
     return texts if all(map(str.isascii, texts)) else [normalize("NFC", text) for text in texts]
 
 
 def _by_metric(
-    scores: list[dict[str, ScoreValue]], rows: Sequence[int]
+    scores: Sequence[dict[str, ScoreValue]], rows: Sequence[int]
 ) -> Iterator[tuple[str, Sequence[int], list[ScoreValue]]]:
     names: set[str] = set().union(*scores)
     if sum(map(len, scores)) == len(names) * len(scores):
@@ -188,16 +197,17 @@ def _unpack(score: ScoreValue) -> tuple[float, int, str | None]:
     return value, _FLAGS[value if passed is None and isinstance(value, bool) else passed], None
 
 
-def _amounts(values: list[Any]) -> "array[float]":
+def _amounts(values: Sequence[Any]) -> "array[float]":
     """A cost or a time that is negative or not finite is as unknown as a missing one."""
-    if None not in values and math.hypot(*values) <= MAX_MAGNITUDE and min(values, default=0) >= 0:
-        return array("d", values)
+    with suppress(TypeError):  # some are None
+        if math.hypot(*values) <= MAX_MAGNITUDE and min(values) >= 0:
+            return array("d", values)
     return array(
         "d", [v if v is not None and 0 <= v <= MAX_MAGNITUDE else math.nan for v in values]
     )
 
 
-def _fingerprints(values: list[Any]) -> "array[int]":
+def _fingerprints(values: Sequence[Any]) -> "array[int]":
     kinds = set(map(type, values))
     if kinds == {type(None)}:
         return array("q", bytes(8 * len(values)))

@@ -5,8 +5,8 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import accumulate, chain
-from operator import itemgetter
+from itertools import accumulate, chain, compress, repeat
+from operator import contains, itemgetter
 from typing import Any, Final, NamedTuple, TypeVar
 
 from rewyn_policy.results.run import Run
@@ -173,6 +173,10 @@ class Results:
         for case, tags in set(zip(self.case_of_row, self.columns.tags, strict=True)):
             merged[case] = tuple(sorted({*merged[case], *tags})) if merged[case] else tags
         return merged
+
+    def having(self, tag: str) -> list[int]:
+        """The cases that have one tag."""
+        return list(compress(range(len(self.ids)), map(contains, self.tags, repeat(tag))))
 
     @cached_property
     def tagged(self) -> dict[str, list[int]]:

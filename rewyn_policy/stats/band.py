@@ -10,10 +10,8 @@ from rewyn_policy.stats.confidence import (
     Confidence,
     upper_quantile,
 )
-from rewyn_policy.stats.numbers import less
+from rewyn_policy.stats.numbers import Range, less
 from rewyn_policy.stats.sample import Clusters, Sample, cluster_totals, sum_of_squares
-
-Range = tuple[float, float]
 
 _BAND_QUANTILE = upper_quantile(0.025)
 
@@ -100,9 +98,12 @@ def estimate(
     """The noise is that of rerunning these cases; for a population, of drawing others."""
     cases, mean = sample.cases, sample.mean
     if population or clusters is not None or 1 in sample.distinct_counts:
-        totals = cluster_totals([value - mean for value in sample.means], clusters)
-        independent = len(totals)
-        variance = independent / max(independent - 1, 1) * sum_of_squares(totals) / cases**2
+        if clusters is None:
+            independent, scatter = cases, sample.scatter_between
+        else:
+            totals = cluster_totals(sample.deviations, clusters)
+            independent, scatter = len(totals), sum_of_squares(totals)
+        variance = independent / max(independent - 1, 1) * scatter / cases**2
         observations = float(independent)
     else:
         independent = cases

@@ -5,6 +5,8 @@ from math import fsum
 
 PLACES = 12
 
+Range = tuple[float, float]
+
 
 def settle(value: float) -> float:
     """Round, so that the mean of three scores of 0.7 is 0.7. Never negative zero."""

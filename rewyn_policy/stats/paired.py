@@ -9,14 +9,13 @@ from math import fsum, sqrt
 from operator import add, sub
 from typing import Self
 
-from rewyn_policy.stats.band import Range
 from rewyn_policy.stats.confidence import (
     FEWEST_UNBOUNDED,
     Conclusion,
     Confidence,
     upper_quantile,
 )
-from rewyn_policy.stats.numbers import less, mean
+from rewyn_policy.stats.numbers import Range, less, mean
 from rewyn_policy.stats.sample import Clusters, Sample, cluster_totals, sum_of_squares
 
 _EARLY_BLOCK_QUANTILE = upper_quantile(0.05)
@@ -129,6 +128,9 @@ def _rerun_noise(
     baseline: Sample, candidate: Sample, changes: Sequence[float]
 ) -> tuple[float, float, float]:
     """The summed variances to block and to pass, and the weight of an unseen flip."""
+    if not (baseline.repeated or candidate.repeated):
+        variance = sum_of_squares(changes)
+        return variance, variance, 1.0
     if baseline.counts == candidate.counts and 1 not in baseline.distinct_counts:
         variance = fsum(baseline.mean_variances) + fsum(candidate.mean_variances)
         return variance, variance, baseline.trial_weight

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from math import fsum, sqrt
 from operator import sub
 
-from rewyn_policy.stats.band import Range
 from rewyn_policy.stats.confidence import Confidence, upper_quantile
+from rewyn_policy.stats.numbers import Range
 from rewyn_policy.stats.paired import Comparison
 from rewyn_policy.stats.sample import Sample, sum_of_squares
 

@@ -1,5 +1,6 @@
 """The scores of some cases, each with one or more trials."""
 
+from array import array
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -63,7 +64,16 @@ class Sample:
 
     @cached_property
     def ordered_means(self) -> Sequence[float]:
-        return sorted(self.means)
+        return array("d", sorted(self.means))
+
+    @cached_property
+    def scatter_between(self) -> float:
+        """The sum of squared deviations of the cases' means from the whole mean."""
+        return sum_of_squares(self.deviations)
+
+    @property
+    def deviations(self) -> list[float]:
+        return list(map(sub, self.means, repeat(self.mean)))
 
     @cached_property
     def scatter(self) -> Sequence[float]:

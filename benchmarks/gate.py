@@ -1,0 +1,119 @@
+"""`check` against `opa eval` on one ten-rule workload, and the cost of a small run.
+
+usage: python benchmarks/gate.py [--quick]     (--quick leaves out the million cases)
+"""
+
+import json
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from measure import GATE, print_table, run_once, side_by_side
+
+WORKLOAD = Path(__file__).with_name("workload")
+POLICY = WORKLOAD / "gate.yaml"
+LIBRARIES = "import click, msgspec, yaml; from pydantic import BaseModel, Field; from cel_expr_python import cel"
+DECISION = """
+import sys, timeit, rewyn_policy
+policy = rewyn_policy.load_policy(sys.argv[1])
+new, old = map(rewyn_policy.load_results, sys.argv[2:])
+decide = lambda: rewyn_policy.check(new, policy=policy, baseline=old)
+print(sorted(timeit.repeat(decide, number=20, repeat=51))[25] / 20 * 1000)
+"""
+
+
+def workload(cases: int, root: str) -> Path:
+    folder = Path(root, str(cases))
+    subprocess.run([sys.executable, WORKLOAD / "generate.py", str(cases), folder], check=True)
+    return folder
+
+
+def check(folder: Path) -> list:
+    files = [folder / "candidate.jsonl", "--baseline", folder / "baseline.jsonl"]
+    return [GATE, "check", *files, "--policy", POLICY, "--format", "json"]
+
+
+def against_opa(folder: Path) -> tuple:
+    opa = [
+        "opa",
+        "eval",
+        "-i",
+        folder / "input.json",
+        "-d",
+        WORKLOAD / "gate.rego",
+        "data.main.deny",
+    ]
+    ours, theirs = side_by_side(check(folder), opa, exits=(0, 1))
+    denied = {rule["id"] for rule in json.loads(ours.output)["rules"] if rule["blocks"]}
+    if denied != set(json.loads(theirs.output)["result"][0]["expressions"][0]["value"]):
+        raise SystemExit(f"we deny {denied}, and OPA denies other rules: {theirs.output}")
+    return ours, theirs
+
+
+def rows(root: str):
+    large = workload(100_000, root)
+    ours, opa = against_opa(large)
+    yield (
+        "100,000 cases: CPU",
+        f"{ours.cpu:.2f} s",
+        f"opa {opa.cpu:.2f} s",
+        f"{opa.cpu / ours.cpu:.1f}x less",
+        "8x",
+    )
+    memory = f"{ours.megabytes:.0f} MB", f"opa {opa.megabytes:.0f} MB"
+    yield "100,000 cases: memory", *memory, f"{opa.megabytes / ours.megabytes:.1f}x less", "5x"
+
+    ours, opa = against_opa(workload(10_000, root))
+    yield (
+        "10,000 cases: CPU",
+        f"{ours.cpu:.2f} s",
+        f"opa {opa.cpu:.2f} s",
+        f"{opa.cpu / ours.cpu:.1f}x less",
+        "3x",
+    )
+
+    small = workload(100, root)
+    ours, opa = against_opa(small)
+    yield (
+        "100 cases: CPU",
+        f"{ours.cpu:.2f} s",
+        f"opa {opa.cpu:.3f} s",
+        f"{ours.cpu / opa.cpu:.1f}x more",
+        "none",
+    )
+    ours, bare = side_by_side(
+        check(small), [sys.executable, "-c", LIBRARIES], runs=21, exits=(0, 1)
+    )
+    imports = f"importing our libraries {bare.cpu:.2f} s"
+    yield (
+        "100 cases: CPU",
+        f"{ours.cpu:.2f} s",
+        imports,
+        f"{ours.cpu / bare.cpu:.2f}x",
+        "1.5x at most",
+    )
+
+    if "--quick" not in sys.argv:
+        million, ours = side_by_side(
+            check(workload(1_000_000, root)), check(large), runs=3, exits=(1,)
+        )
+        cost = f"{million.cpu:.1f} s, {million.megabytes:.0f} MB"
+        ratio = f"{million.cpu / ours.cpu:.1f}x"
+        yield (
+            "1,000,000 cases",
+            cost,
+            f"100,000 cases {ours.cpu:.2f} s",
+            ratio,
+            "11x at most, under 1 GB",
+        )
+
+    folder = workload(200, root)
+    files = folder / "candidate.jsonl", folder / "baseline.jsonl"
+    took = float(run_once([sys.executable, "-c", DECISION, POLICY, *files]).output)
+    yield "A decision from Python, 200 cases", f"{took:.2f} ms", "", "", "under 1 ms"
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as root:
+        print_table(["Work", "rewyn-policy", "Beside it", "Ratio", "Target"], rows(root))
