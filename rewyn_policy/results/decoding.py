@@ -96,19 +96,27 @@ class Json:
 
     def _lines(self, kind: type[T], skip: int, torn: bool) -> Iterator[list[T]]:
         self._stream.seek(0)
-        number = 1
         while skip:
             skip -= bool(self._line().strip())
-            number += 1
+        counted, number = 0, 1
         while chunk := self._stream.read(_CHUNK) + self._line():
             try:
                 batch = _decoder(kind).decode_lines(chunk)
             except (ValueError, RecursionError):
+                # Lines are counted only now, as most files never need it.
+                end = self._stream.tell()
+                number += self._count_lines(counted, end - len(chunk))
+                counted = end - len(chunk)
+                self._stream.seek(end)
                 if torn:
                     chunk = chunk[: chunk.rfind(b"\n") + 1]
                 batch = list(_line_by_line(chunk, kind, number))
             yield batch
-            number += chunk.count(b"\n")
+
+    def _count_lines(self, start: int, end: int) -> int:
+        self._stream.seek(start)
+        sizes = (min(_CHUNK, end - at) for at in range(start, end, _CHUNK))
+        return sum(self._stream.read(size).count(b"\n") for size in sizes)
 
 
 def decode(data: bytes | msgspec.Raw, kind: type[T]) -> T:

@@ -35,7 +35,7 @@ def load_results(
             reading.folder(Path(path))
         else:
             reading.file(Path(path))
-    return pool(reading.parts)
+    return reading.pooled()
 
 
 class _Reading:
@@ -44,8 +44,12 @@ class _Reading:
     ) -> None:
         self._format, self._target = format, target
         self._keep_texts, self._progress = keep_texts, progress
-        self._companions: set[Path] = set()
-        self.parts: list[Results] = []
+        self._absorbed: set[Path] = set()
+        self.parts: list[tuple[Path | None, Results]] = []
+
+    def pooled(self) -> Results:
+        """Without files that a later one took in, so that the order of paths changes nothing."""
+        return pool([part for path, part in self.parts if path not in self._absorbed])
 
     def folder(self, folder: Path) -> None:
         before, passed_over = len(self.parts), []
@@ -58,7 +62,8 @@ class _Reading:
             raise EvidenceError(f"{folder} holds no results files{''.join(passed_over[:1])}")
 
     def file(self, path: Path | None) -> None:
-        if path and path.absolute() in self._companions:
+        place = path.absolute() if path else None
+        if place in self._absorbed:
             return
         name = path or "standard input"
         try:
@@ -66,8 +71,8 @@ class _Reading:
                 format, reader = readers.choose(source, self._format)
                 rows = Rows(self._target, keep_texts=self._keep_texts)
                 run = reader.read(source, rows)
-                self.parts.append(rows.finish(run, format, source.files))
-                self._companions.update(s.path.absolute() for s in source.companions if s.path)
+                self.parts.append((place, rows.finish(run, format, source.files)))
+                self._absorbed.update(source.absorbed)
         except readers.NotResultsError as error:
             raise readers.NotResultsError(f"{name}: {error}") from error
         except (EvidenceError, ValueError, OverflowError, OSError) as error:

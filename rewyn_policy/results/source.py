@@ -38,7 +38,8 @@ class Source:
         """Open `path`, or standard input for None."""
         self.path = path
         self.name = str(path or "standard input")
-        self.companions: list[Source] = []
+        self._companions: list[Source] = []
+        self.absorbed: list[Path] = []
         self._progress = progress
         self._is_companion = False
         self._open = ExitStack()
@@ -79,8 +80,11 @@ class Source:
 
         return Archive(self._file, self._unpacked_limit)
 
-    def beside(self, name: str) -> "Source | None":
-        """Open a file in the same folder, gzipped or not. It becomes part of the evidence."""
+    def beside(self, name: str, *, wholly: bool = True) -> "Source | None":
+        """Open a file in the same folder, gzipped or not. It becomes part of the evidence.
+
+        One that is read `wholly` has nothing more to add, and is not read again by itself.
+        """
         if self.path is None or Path(name).name != name:
             return None
         for path in (self.path.parent / name, self.path.parent / f"{name}.gz"):
@@ -88,7 +92,8 @@ class Source:
                 with _naming(path.name):
                     companion = self._open.enter_context(Source(path, self._progress))
                 companion._is_companion = True
-                self.companions.append(companion)
+                self._companions.append(companion)
+                self.absorbed += [path.absolute()] if wholly else []
                 return companion
         return None
 
@@ -99,7 +104,7 @@ class Source:
     @property
     def files(self) -> tuple[File, ...]:
         """What was read. Ask once reading is over: a file that has changed since is refused."""
-        sources = (self, *self.companions)
+        sources = (self, *self._companions)
         for source in sources:
             if source._changed():
                 raise EvidenceError(f"{source.name} changed while it was read. Let its run finish")

@@ -40,6 +40,11 @@ def test_a_samples_file_alone_is_one_task(tmp_path):
     assert (results.ids[0], results.trials) == ("qa_arithmetic/0", 16)
 
 
+def test_a_samples_file_named_first_does_not_hide_the_other_tasks():
+    samples, results = (next(SAMPLES.glob(f"lm-eval/{name}*")) for name in ("samples", "results"))
+    assert load_results(samples, results).trials == load_results(results, samples).trials == 88
+
+
 def test_a_missing_samples_file_makes_it_incomplete(tmp_path):
     shutil.copytree(SAMPLES / "lm-eval", tmp_path / "out", ignore=shutil.ignore_patterns("*_mc_*"))
     assert "capitals_mc are missing" in load_results(tmp_path / "out").incomplete
@@ -62,7 +67,7 @@ def test_old_rows_take_their_filters_in_order(run):
 
 
 def test_a_figure_that_is_not_a_mean_is_never_recomputed_as_one(run):
-    row = {"doc_id": 0, "acc": 1, "perplexity": -2.0, "f1": [1, 0], "median": 3}
+    row = {"doc_id": 0, "acc": "1.0", "code": "x", "perplexity": -2.0, "f1": [1, 0], "median": 3}
     results = run({"acc,none": 1, "perplexity,none": 7.4, "median,none": 9}, row, size=1)
     assert set(results.columns.metrics) == {"acc", "log_likelihood"}
     assert results.runs[0].reported["metrics.perplexity.mean"].value == 7.4

@@ -48,6 +48,11 @@ def test_a_fault_in_json_lines_is_located(refusal, content, message):
     assert message in refusal(content)
 
 
+def test_a_fault_far_into_a_file_has_its_line(refusal):
+    padded = [A | {"trial": n, "output": "x" * 400_000, "cost": float("nan")} for n in range(9)]
+    assert "line 11: " in refusal(lines(HEADER, *padded) + "{")
+
+
 def test_the_torn_last_line_of_an_unfinished_run_is_left_out(load):
     results = load(lines(HEADER | {"incomplete": "it was running"}, A) + '{"case": "b", "sco')
     assert results.ids == ["a"]

@@ -17,7 +17,7 @@ IDS = ("case", "case_id", "id")
 _OWN = (
     *IDS,
     *("trial", "tags", "tag", "category", "passed", "error", "skipped", "cost", "latency_ms"),
-    *("cluster", "model", "input", "expected", "output"),
+    *("cluster", "model", "error_message", "input", "expected", "output"),
 )
 _NOTHING = {"", "-", "none", "null", "nan", "na", "n/a"}
 _NO_ERROR = {*_NOTHING, "false", "no", "0", "0.0"}
@@ -72,8 +72,8 @@ def _fill(trial: Trial, column: str, cell: str, sheet: Sheet, line: int) -> None
         case "passed" | "skipped":
             if (flag := sheet.number(cell)) in (0, 1):
                 setattr(trial, column, bool(flag))
-        case "error":
-            trial.error = None if cell.lower() in _NO_ERROR else cell
+        case "error" | "error_message":
+            trial.error = trial.error if cell.lower() in _NO_ERROR else cell
         case "output":
             trial.output = raw(cell)
         case "trial":

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, field
+from datetime import datetime
 from xml.parsers import expat
 
 from rewyn_policy.errors import EvidenceError
@@ -11,6 +12,7 @@ from rewyn_policy.results.rows import Rows
 from rewyn_policy.results.run import Run
 from rewyn_policy.results.source import Source
 from rewyn_policy.results.trial import Score, Trial, identifier, parse_score
+from rewyn_policy.times import parse_moment
 
 MAX_DEPTH = 100
 
@@ -54,10 +56,9 @@ def read(source: Source, rows: Rows) -> Run:
     rows.extend(
         common.numbered(_trial(test, metrics, models.get(test.suite)) for test in report.tests)
     )
-    times = [common.moment(text) for text in report.timestamps]
     return Run(
         tool="JUnit",
-        time=min(filter(None, times), default=None),
+        time=_earliest(report.timestamps),
         incomplete=report.incomplete,
     )
 
@@ -154,6 +155,14 @@ class _Report:
         if self._suites:
             self._suites[-1].entries += suite.entries
             self._suites[-1].faults += suite.faults
+
+
+def _earliest(timestamps: set[str]) -> datetime | None:
+    """No standard fixes how they are written. One that is not ISO 8601 leaves the time unknown."""
+    try:
+        return min(map(parse_moment, filter(None, timestamps)), default=None)
+    except ValueError:
+        return None
 
 
 def _refuse_definitions(name: str, system: str | None, public: str | None, inline: bool) -> None:

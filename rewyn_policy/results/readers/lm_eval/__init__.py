@@ -131,7 +131,7 @@ def _read_samples(source: Source, rows: Rows) -> Run:
     """A samples file alone. Its name gives its task, and the results file that knows its size."""
     named = re.match(f"samples_(.+)_({_STAMP})", Path(source.name).name)
     task, results = named[1] if named else "samples", None
-    if named and (beside := source.beside(f"results_{named[2]}.json")):
+    if named and (beside := source.beside(f"results_{named[2]}.json", wholly=False)):
         with beside.named():
             results = beside.json.document(_Results)
     if results is None or task not in results.results:

@@ -8,7 +8,7 @@ from typing import Any
 from rewyn_policy.errors import EvidenceError
 from rewyn_policy.results.decoding import Fields, decode
 from rewyn_policy.results.readers.common import is_number, tags_from
-from rewyn_policy.results.trial import Trial
+from rewyn_policy.results.trial import Trial, parse_score
 
 _NOT_METRICS = {"doc_id", "doc", "target", "arguments", "resps", "filtered_resps", "filter"}
 _NOT_METRICS |= {"metrics", "doc_hash", "prompt_hash", "target_hash"}
@@ -81,7 +81,9 @@ class Samples:
             if metric in _PERPLEXITIES:
                 value = value[0] if isinstance(value, list) and value else value
                 metric = "log_likelihood"
-            if isinstance(value, list | dict):
+            if isinstance(value, str) and (number := parse_score(value)) is not None:
+                value = number  # the harness writes some of NumPy's types as text
+            if isinstance(value, list | dict | str):
                 self._compound.add(metric_name(metric, filter))
             else:
                 trial.scores[metric_name(metric, filter)] = value
