@@ -1,6 +1,7 @@
 """`rewyn-policy eval`."""
 
 import re
+import warnings
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -133,8 +134,10 @@ def _until_settled(
     def settled(results: "Results") -> bool:
         verdict = decide(policy, Release({DEFAULT_SUITE: results}, baselines), now())
         # A rule that cannot be decided here, for want of an SBOM say, must not end the run.
-        tests = [r.outcome for r in verdict.rules if r.rule and r.rule.statistical]
-        return Outcome.FAIL in tests or not {Outcome.INCONCLUSIVE, Outcome.ERROR} & {*tests}
+        tests = {r.outcome: r for r in verdict.rules if r.rule and r.rule.statistical}
+        if broken := tests.get(Outcome.ERROR):
+            warnings.warn(f'rule "{broken.id}" cannot settle: {broken.message}', stacklevel=1)
+        return Outcome.FAIL in tests or not (broken or Outcome.INCONCLUSIVE in tests)
 
     return settled
 

@@ -46,17 +46,32 @@ def as_answer(returned: Any) -> Answer:
     if isinstance(returned, Mapping) and "output" in returned:
         fields = plain(dict(returned))
     elif hasattr(returned, "output"):  # an Answer, or an agent framework's result
-        stated = {name: getattr(returned, name, None) for name in (*_FIELDS, "run_id")}
+        stated = {name: getattr(returned, name, None) for name in _FIELDS}
         fields = plain({name: value for name, value in stated.items() if not callable(value)})
-        fields["id"] = fields.pop("run_id", None) or fields.get("id")
+        if isinstance(fields.get("tool_calls"), int) and hasattr(returned, "stop_reason"):
+            fields |= _rewyn_result(returned)
     else:
         fields = {"output": plain(returned)}
-    if fields["output"] is None and not (fields.get("error") or fields.get("tool_calls")):
+    if fields.get("output") is None and not (fields.get("error") or fields.get("tool_calls")):
         raise ServiceError("the target returned None. Return its output")
     try:
         return msgspec.convert(_conventional(fields), Answer)
     except msgspec.ValidationError as error:
         raise ServiceError(f"the target's answer is malformed: {error}") from None
+
+
+def _rewyn_result(result: Any) -> dict[str, Any]:
+    """A Rewyn agent only counts its tool calls, and says 0 for a cost that it does not know."""
+    parts = [part for message in result.messages for part in message.content]
+    returns = [part for part in parts if part.type == "tool_result"]
+    return {
+        "id": result.run_id,
+        "tool_calls": [part.name for part in parts if part.type == "tool_call"],
+        "tool_results": plain([part.content for part in returns]),
+        "tool_errors": [part.name for part in returns if part.is_error],
+        "cost": result.cost or None,
+        "error": result.error or (None if result.ok else f"it stopped with {result.stop_reason}"),
+    }
 
 
 def _conventional(fields: dict[str, Any]) -> dict[str, Any]:

@@ -30,6 +30,10 @@ class BusyError(ServiceError):
         self.wait = wait
 
 
+class UnreachableError(BusyError):
+    """There was no reply at all."""
+
+
 def refuse_status(service: str, status: int, headers: Mapping[str, str], body: str) -> NoReturn:
     """Raise the kind of error that an HTTP status calls for. `body` is already redacted."""
     problem = f"{service} answered HTTP {status}: {' '.join(body[:_SHOWN].split())}"
@@ -55,6 +59,7 @@ class Retrier:
 
     def __init__(self) -> None:
         self._paused_until = 0.0
+        self._has_answered = False
 
     async def send(self, request: Callable[[], T], scope: Scope) -> tuple[T, float]:
         """The result, and the milliseconds that its own attempt took, without any waiting."""
@@ -64,10 +69,13 @@ class Retrier:
                 await asyncio.sleep(pause)
             started = time.perf_counter()
             try:
-                return await in_thread(request), (time.perf_counter() - started) * 1000
+                result = await in_thread(request)
             except BusyError as error:
                 failures += 1
                 await self._back_off(error, failures, scope)
+            else:
+                self._has_answered = True
+                return result, (time.perf_counter() - started) * 1000
 
     async def _back_off(self, error: BusyError, failures: int, scope: Scope) -> None:
         if error.wait is not None and error.wait > scope.timeout:
@@ -75,7 +83,10 @@ class Retrier:
         if error.wait is not None:
             self._paused_until = max(self._paused_until, time.monotonic() + error.wait)
         if failures > scope.retries:
-            raise ServiceError(f"{error} (tried {count(failures, 'time')})")
+            problem = f"{error} (tried {count(failures, 'time')})"
+            if isinstance(error, UnreachableError) and not self._has_answered:
+                raise HaltError(f"{problem}\nCheck its address, and that it is running")
+            raise ServiceError(problem)
         if error.wait is None:
             longest = min(FIRST_WAIT * 2 ** min(failures - 1, 10), LONGEST_WAIT)
             await asyncio.sleep(longest * random.uniform(0.5, 1))

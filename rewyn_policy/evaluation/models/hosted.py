@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 
 from rewyn_policy.errors import ServiceError, UsageError, needs_extra
 from rewyn_policy.evaluation.calls.failures import HaltError, public_address, redact
-from rewyn_policy.evaluation.calls.retries import BusyError, Retrier, refuse_status
+from rewyn_policy.evaluation.calls.retries import Retrier, UnreachableError, refuse_status
 from rewyn_policy.evaluation.calls.scope import Scope
 from rewyn_policy.evaluation.calls.threads import in_thread
 from rewyn_policy.evaluation.calls.usage import Price
@@ -91,7 +91,8 @@ class HostedModel(Model):
         try:
             response = self._post(self._client, request, timeout).http_response
         except self._sdk.APIConnectionError as error:
-            raise BusyError(f"cannot reach {service}: {self._safe(error.__cause__)}") from None
+            cause = self._safe(error.__cause__)
+            raise UnreachableError(f"cannot reach {service}: {cause}") from None
         except self._sdk.APIStatusError as error:
             body = self._safe(error.response.text)
             if error.status_code == 404:

@@ -22,6 +22,7 @@ from rewyn_policy.files import MIB
 
 _CHUNK = 1 << 16
 _SHOWN = 500
+_GRACE = 5
 
 
 class CommandTarget(Target):
@@ -55,16 +56,22 @@ class CommandTarget(Target):
             start_new_session=True,
         )
         assert process.stdin and process.stdout and process.stderr
+        errors = asyncio.create_task(_tail(process.stderr))
         try:
             process.stdin.write(as_text(case.input).encode())
             process.stdin.close()
-            output, errors = await asyncio.gather(_all(process.stdout), _tail(process.stderr))
+            output = await _all(process.stdout)
             code = await process.wait()
         finally:
             with suppress(ProcessLookupError, PermissionError):
                 os.killpg(process.pid, signal.SIGKILL)  # its children too
+            with suppress(TimeoutError):  # pipes close only once they are read to their end
+                await asyncio.wait_for(
+                    asyncio.gather(_tail(process.stdout), errors, process.wait()), _GRACE
+                )
         if code:
-            said = redact(errors.decode(errors="replace")).strip()[-_SHOWN:]
+            tail = b"" if errors.cancelled() else errors.result()
+            said = redact(tail.decode(errors="replace")).strip()[-_SHOWN:]
             raise ServiceError(f"the command exited with {code}: {said}".removesuffix(": "))
         return from_text(output.decode(errors="replace").removesuffix("\n"))
 

@@ -10,7 +10,7 @@ import msgspec
 from rewyn_policy.errors import ServiceError, UsageError
 from rewyn_policy.evaluation.answer import Answer, as_answer
 from rewyn_policy.evaluation.calls.failures import public_address, redact
-from rewyn_policy.evaluation.calls.retries import BusyError, Retrier, refuse_status
+from rewyn_policy.evaluation.calls.retries import Retrier, UnreachableError, refuse_status
 from rewyn_policy.evaluation.calls.scope import Scope
 from rewyn_policy.evaluation.calls.values import MAX_ANSWER_BYTES, fingerprint
 from rewyn_policy.evaluation.suite import Case, Http
@@ -82,7 +82,7 @@ class HttpTarget(Target):
             # Only a request that never arrived is safe to repeat: the system may act on one.
             unsent = isinstance(error, httpx2.ConnectError)
             problem = redact(f"cannot reach {self.name}: {error}", self._secrets)
-            raise (BusyError if unsent else ServiceError)(problem) from None
+            raise (UnreachableError if unsent else ServiceError)(problem) from None
         text, status = content.decode(response.encoding or "utf-8", "replace"), response.status_code
         if not response.is_success:
             said = redact(text, self._secrets)

@@ -116,7 +116,8 @@ def find_run(reference: str, folder: Path) -> Path:
 def _our_runs(folder: Path) -> Iterator[tuple[datetime, Path]]:
     for path in folder.glob("*.jsonl"):
         with suppress(GateError):
-            if schema_of(path) == SCHEMA and not read_header(path).replay:
+            run = read_header(path) if schema_of(path) == SCHEMA else Run()
+            if "trials" in run.details and not run.replay:
                 # Its own time is in whole seconds, which two quick runs may share.
                 yield datetime.fromtimestamp(path.stat().st_mtime, UTC), path
 
