@@ -1,0 +1,1 @@
+"""The Kubernetes webhook: a workload is admitted only if `verify` accepts its guarded images."""

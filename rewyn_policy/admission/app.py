@@ -1,0 +1,132 @@
+"""The webhook as an ASGI application: its four paths, its limits, and a line per decision."""
+
+import asyncio
+import json
+import re
+import time
+from collections.abc import Awaitable, Callable, Mapping
+from typing import Any, NamedTuple
+
+from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+
+from rewyn_policy.admission.gate import Decision, Gate
+from rewyn_policy.admission.review import Review, ReviewError
+from rewyn_policy.files import MIB
+from rewyn_policy.times import format_moment, now
+from rewyn_policy.wording import printable
+
+MAX_REQUEST_BYTES = 8 * MIB
+"""The API server takes objects of up to 3 MiB, and an update carries two."""
+MAX_ARRIVING_BYTES = 8 * MAX_REQUEST_BYTES
+_MOST_SHOWN = 10
+_CALLER_TIMEOUT = re.compile(rb"(?:^|&)timeout=([1-9]\d{0,3})s(?:&|$)")
+
+Message = Mapping[str, Any]
+Receive = Callable[[], Awaitable[Message]]
+
+
+class _Response(NamedTuple):
+    status: int
+    body: bytes
+    media_type: str = "text/plain; charset=utf-8"
+
+
+class _RequestError(ReviewError):
+    def __init__(self, status: int, problem: str) -> None:
+        super().__init__(problem)
+        self.status = status
+
+
+class Webhook:
+    def __init__(self, gate: Gate, audit: Callable[[str], None], *, enforce: bool) -> None:
+        self.gate, self._audit, self._enforce = gate, audit, enforce
+        self.ready = True
+        self._arriving = 0
+
+    async def __call__(
+        self, scope: Message, receive: Receive, send: Callable[[Message], Awaitable[None]]
+    ) -> None:
+        status, body, media_type = await self._route(scope, receive)
+        headers = [(b"content-type", media_type.encode()), (b"content-length", b"%d" % len(body))]
+        await send({"type": "http.response.start", "status": status, "headers": headers})
+        await send({"type": "http.response.body", "body": body})
+
+    async def _route(self, scope: Message, receive: Receive) -> _Response:
+        match scope["method"], scope["path"]:
+            case "POST", "/validate":
+                return await self._validate(scope, receive)
+            case "GET" | "HEAD", "/readyz" if not self.ready:
+                return _Response(503, b"stopping\n")
+            case "GET" | "HEAD", "/healthz" | "/readyz":
+                return _Response(200, b"ok\n")
+            case "GET" | "HEAD", "/metrics":
+                metrics = generate_latest(self.gate.metrics.registry)
+                return _Response(200, metrics, CONTENT_TYPE_LATEST)
+        return _Response(404, b"there is POST /validate, and GET /healthz, /readyz and /metrics\n")
+
+    async def _validate(self, scope: Message, receive: Receive) -> _Response:
+        started = time.perf_counter()
+        try:
+            review = Review(await self._read(receive))
+        except ReviewError as error:
+            self._record("invalid", {"problems": [str(error)]}, started)
+            status = error.status if isinstance(error, _RequestError) else 400
+            return _Response(status, f"{error}\n".encode())
+        decision = await self._decide(review, self._seconds(scope["query_string"]))
+        problems, warnings = _shown(decision.problems), _shown(decision.warnings)
+        result = "admitted" if not problems else "denied" if self._enforce else "would_deny"
+        details = {"statements": decision.statements, "problems": problems, "warnings": warnings}
+        self._record(result, review.summary() | details, started)
+        if result == "would_deny":
+            warnings = [f"would be denied: {problem}" for problem in problems] + warnings
+        denial = "\n".join(problems) if result == "denied" else None
+        return _Response(200, review.answer(denial, warnings), "application/json")
+
+    async def _decide(self, review: Review, seconds: float) -> Decision:
+        try:
+            return await self.gate.decide(review.change(), seconds)
+        except ReviewError as error:
+            return Decision([f"the request cannot be checked: {error}"])
+        except Exception as error:  # as an HTTP error, `failurePolicy: Ignore` would admit it
+            return Decision([f"internal error: {error!r}; please report it"])
+
+    def _seconds(self, query: bytes) -> float:
+        """Answer before the API server gives up, or its user would never see the reason."""
+        given = _CALLER_TIMEOUT.search(query)
+        # It rounds the time that it has left up to a whole second.
+        return min(self.gate.deadline, max(int(given[1]) - 1, 0.5)) if given else self.gate.deadline
+
+    async def _read(self, receive: Receive) -> bytes:
+        chunks, size = [], 0
+        try:
+            async with asyncio.timeout(self.gate.deadline):
+                while True:
+                    message = await receive()
+                    chunks.append(chunk := message.get("body", b""))
+                    size += len(chunk)
+                    self._arriving += len(chunk)
+                    if size > MAX_REQUEST_BYTES:
+                        limit = MAX_REQUEST_BYTES // MIB
+                        raise _RequestError(413, f"the body is over the limit of {limit} MiB")
+                    if not message.get("more_body"):
+                        return b"".join(chunks)
+                    if self._arriving > MAX_ARRIVING_BYTES and size > MIB // 16:
+                        raise _RequestError(503, "too many large requests are arriving at once")
+        except TimeoutError:
+            raise _RequestError(408, "the body did not arrive in time") from None
+        finally:
+            self._arriving -= size
+
+    def _record(self, result: str, details: dict[str, Any], started: float) -> None:
+        seconds = time.perf_counter() - started
+        self.gate.metrics.decisions.labels(result).inc()
+        self.gate.metrics.seconds.observe(seconds)
+        line = {"time": format_moment(now()), "result": result, **details}
+        self._audit(json.dumps(line | {"ms": round(seconds * 1000, 2)}))
+
+
+def _shown(texts: list[str]) -> list[str]:
+    """Each on one line: the API server drops a warning that holds a control character."""
+    shown = [printable(text.replace("\n  ", " ")) for text in texts[:_MOST_SHOWN]]
+    more = len(texts) - _MOST_SHOWN
+    return [*shown, f"and {more:,} more"] if more > 0 else shown

@@ -1,0 +1,125 @@
+"""What verifying says of each image, under one trust and one source, remembered for a short time.
+
+A change of either makes a new `Findings`, so nothing here can outlive it.
+"""
+
+import asyncio
+from collections import OrderedDict
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+from functools import partial
+from typing import Literal
+
+from rewyn_policy.admission.sources import Source, Workers
+from rewyn_policy.attestation.image import Image
+from rewyn_policy.attestation.subject import Subject
+from rewyn_policy.attestation.trust import Trust
+from rewyn_policy.attestation.verification import verify_bundles
+from rewyn_policy.errors import GateError, VerificationError
+
+MOST_REMEMBERED = 4096
+LONGEST_REUSE = 300.0
+"""Seconds for which an acceptance admits without its source being asked again."""
+SHORTEST_REUSE = 1.0
+"""For whatever a new attestation would change: a refusal, or an acceptance near its end."""
+_LONGEST_PROBLEM = 3000
+
+
+@dataclass(frozen=True, slots=True)
+class Finding:
+    """Times are in seconds since the epoch."""
+
+    outcome: Literal["accepted", "refused", "unavailable"]
+    found_at: float
+    problem: str = ""
+    statements: tuple[str, ...] = ()
+    expires_at: float = 0.0
+    lapses_at: float = 0.0
+    stale_at: float = 0.0
+
+    def admits(self, at: float) -> bool:
+        return self.outcome == "accepted" and at < self.lapses_at
+
+
+@dataclass
+class Findings:
+    trust: Trust
+    source: Source
+    workers: Workers
+    seconds: float
+    warn_before: float
+    clock: Callable[[], float]
+    report: Callable[["Findings", Image, Finding], None]
+    """Told what each lookup found."""
+
+    def __post_init__(self) -> None:
+        self._known: OrderedDict[Image, Finding] = OrderedDict()
+        self._underway: dict[Image, asyncio.Task[Finding]] = {}
+
+    def __len__(self) -> int:
+        return len(self._known)
+
+    def fresh(self, image: Image, at: float) -> Finding | None:
+        found = self._known.get(image)
+        if not (found and found.found_at <= at < found.stale_at):
+            return None
+        self._known.move_to_end(image)
+        return found
+
+    def admitting(self, image: Image, at: float) -> Finding | None:
+        """An acceptance that still holds, though it is time to look for a newer one."""
+        found = self._known.get(image)
+        recent = found and 0 <= at - found.found_at < LONGEST_REUSE
+        return found if found and recent and found.admits(at) else None
+
+    def look_up(self, image: Image) -> "asyncio.Task[Finding]":
+        """All who ask meanwhile share one lookup, which goes on if they stop waiting."""
+        if image not in self._underway:
+            self._underway[image] = asyncio.create_task(self._look_up(image))
+        return self._underway[image]
+
+    async def _look_up(self, image: Image) -> Finding:
+        try:
+            work = partial(self._verify, image)
+            found = await self.workers.run(image.registry, self.seconds, work)
+        except Exception as error:
+            outcome: Literal["refused", "unavailable"] = (
+                "refused" if isinstance(error, VerificationError) else "unavailable"
+            )
+            problem = str(error) if isinstance(error, GateError) else f"internal error: {error!r}"
+            found = Finding(outcome, self.clock(), problem[:_LONGEST_PROBLEM])
+        finally:
+            del self._underway[image]
+        self.report(self, image, found)
+        at = self.clock()
+        if found.outcome == "unavailable":
+            found = self.admitting(image, at) or found
+        self._known[image] = found = replace(found, stale_at=self._stale_at(found, at))
+        self._known.move_to_end(image)
+        if len(self._known) > MOST_REMEMBERED:
+            self._known.popitem(last=False)
+        return found
+
+    def _stale_at(self, found: Finding, at: float) -> float:
+        soon = at + SHORTEST_REUSE
+        if found.outcome != "accepted":
+            return soon
+        warned_from = found.expires_at - self.warn_before
+        return min(max(soon, warned_from), found.found_at + LONGEST_REUSE, found.lapses_at)
+
+    def _verify(self, image: Image) -> Finding:
+        subject = Subject(image.name, image.digest or "", image=image)
+        # A revoked subject is refused as such, whether or not its registry answers.
+        revoked = subject.digest in self.trust.revoked
+        bundles = () if revoked else self.source.bundles(image, self.seconds)
+        at = self.clock()
+        moment = datetime.fromtimestamp(at, UTC)
+        accepted = verify_bundles(subject, bundles, self.trust, moment, self.trust.grace)
+        return Finding(
+            "accepted",
+            at,
+            statements=tuple(verified.digest for verified in accepted.statements),
+            expires_at=accepted.expires_at.timestamp(),
+            lapses_at=accepted.lapses_at.timestamp(),
+        )

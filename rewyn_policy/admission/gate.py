@@ -1,0 +1,168 @@
+"""Whether the images that a request brings in may run. Whatever is not known in time may not."""
+
+import asyncio
+import time
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from rewyn_policy.admission.countdown import Countdown
+from rewyn_policy.admission.findings import Finding, Findings
+from rewyn_policy.admission.metrics import Metrics
+from rewyn_policy.admission.review import Change, ReviewError, Use
+from rewyn_policy.admission.scope import Scope, is_image_id
+from rewyn_policy.admission.sources import Source, Workers
+from rewyn_policy.attestation.image import MAX_LENGTH, Image, parse_image
+from rewyn_policy.attestation.trust import Trust, load_trust
+from rewyn_policy.errors import DocumentError, UsageError
+from rewyn_policy.wording import listing
+
+MOST_IMAGES = 500
+_WAIT_FOR_RENEWAL = 0.5
+
+
+class Terms:
+    """A trust file, as admission reads it."""
+
+    def __init__(self, trust: Trust) -> None:
+        self.trust, self.files, self.scope = trust, trust.files, Scope(trust.images)
+        self.policies = listing([policy.name or policy.digest or "" for policy in trust.policies])
+
+    @classmethod
+    def load(cls, path: Path) -> "Terms":
+        trust = load_trust(path)
+        try:
+            return cls(trust)
+        except DocumentError as error:
+            raise DocumentError(f"{path}: {error}") from None
+
+
+@dataclass
+class Decision:
+    problems: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    statements: dict[str, Sequence[str]] = field(default_factory=dict)
+    """For each guarded image that may run, the digests of the statements that say so."""
+
+
+class Gate:
+    def __init__(
+        self,
+        terms: Terms,
+        source: Source,
+        *,
+        deadline: float,
+        warn_before: float,
+        clock: Callable[[], float] = time.time,
+    ) -> None:
+        self.deadline, self._clock, self._terms = deadline, clock, terms
+        self.countdown = Countdown(warn_before)
+        self.metrics = Metrics(self.countdown, lambda: len(self._findings), clock)
+        self._findings: Findings = Findings(
+            terms.trust, source, Workers(), deadline, warn_before, clock, self._note
+        )
+        self._changed = asyncio.Event()
+
+    def use(self, terms: Terms, source: Source) -> None:
+        """Forget all that was found under the earlier terms and source."""
+        self._terms = terms
+        self._findings = replace(self._findings, trust=terms.trust, source=source)
+        self._changed.set()
+
+    async def decide(self, change: Change, seconds: float) -> Decision:
+        """Images that already run are never refused. A dry run is told if they would be."""
+        if len(change.added) > MOST_IMAGES:
+            raise ReviewError(f"it brings in more than the limit of {MOST_IMAGES} images")
+        kept = change.kept[:MOST_IMAGES]
+        checked = [*change.added, *(kept if change.dry_run else ())]
+        give_up_at = time.monotonic() + seconds
+        while True:
+            findings = self._findings
+            pinned, faults = self._pinned([*change.added, *kept])
+            wanted = {pinned[use] for use in checked if use in pinned}
+            found = await self._find(wanted, give_up_at - time.monotonic())
+            if findings is self._findings:  # or trust changed meanwhile, and it is decided afresh
+                break
+        at, decision = self._clock(), Decision()
+        for index, use in enumerate(checked):
+            if image := pinned.get(use):
+                if (finding := found[image]) and finding.admits(at):
+                    decision.statements[use.image] = finding.statements
+                else:
+                    faults[use] = _shortfall(image, finding, seconds)
+            if use in faults and index < len(change.added):
+                decision.problems.append(self._denial(use, faults[use]))
+            elif use in faults:
+                denial = self._denial(use, faults[use])
+                decision.warnings.append(f"a replacement Pod would be refused: {denial}")
+        for image in dict.fromkeys(image for use, image in pinned.items() if use not in faults):
+            if warning := self.countdown.warning(image, at):
+                decision.warnings.append(warning)
+        return decision
+
+    async def keep_counting(self, every: float) -> None:
+        """Let the countdown see renewals and changes of trust, though no Pod is being made."""
+        while True:
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._changed.wait(), every)
+            everything = self._changed.is_set()
+            self._changed.clear()
+            self.countdown.forget_lapsed(self._clock())
+            for image in list(self.countdown.ends):
+                if not self._terms.scope.guards(image):
+                    self.countdown.ends.pop(image, None)
+                elif everything or self.countdown.warning(image, self._clock()):
+                    await asyncio.wait([self._findings.look_up(image)], timeout=self.deadline)
+
+    def _pinned(self, uses: Iterable[Use]) -> tuple[dict[Use, Image], dict[Use, str]]:
+        """The guarded uses: each one's image if it is named by digest, or else its fault."""
+        pinned, faults = {}, {}
+        for use in uses:
+            try:
+                image = parse_image(use.image)
+            except UsageError as error:
+                faults[use] = f"it may be guarded, and cannot be read: {error}"
+                continue
+            if not self._terms.scope.guards(image):
+                continue
+            if is_image_id(image):
+                faults[use] = "an image ID could be any image. Write REGISTRY/NAME@sha256:HEX"
+            elif image.digest:  # a runtime then ignores the tag
+                pinned[use] = replace(image, tag=None) if image.tag else image
+            else:
+                faults[use] = (
+                    f"it is not named by digest, and a tag can move. Write {image.name}@sha256:HEX"
+                    f", with the digest that `crane digest {use.image}` prints"
+                )
+        return pinned, faults
+
+    async def _find(self, images: set[Image], seconds: float) -> dict[Image, Finding | None]:
+        findings, at = self._findings, self._clock()
+        found = {image: findings.fresh(image, at) for image in images}
+        if lookups := {image: findings.look_up(image) for image in images if not found[image]}:
+            if all(findings.admitting(image, at + _WAIT_FOR_RENEWAL) for image in lookups):
+                seconds = min(seconds, _WAIT_FOR_RENEWAL)
+            await asyncio.wait(lookups.values(), timeout=max(seconds, 0))
+            for image, lookup in lookups.items():
+                found[image] = lookup.result() if lookup.done() else findings.admitting(image, at)
+        return found
+
+    def _note(self, findings: Findings, image: Image, found: Finding) -> None:
+        self.metrics.lookups.labels(found.outcome).inc()
+        if findings is self._findings:
+            self.countdown.note(image, found)
+
+    def _denial(self, use: Use, problem: str) -> str:
+        place = f'{use.role} "{use.name[:MAX_LENGTH]}"'
+        policies = self._terms.policies
+        return f"{place}: {use.image[:MAX_LENGTH]} needs a pass of {policies}, but {problem}"
+
+
+def _shortfall(image: Image, found: Finding | None, seconds: float) -> str:
+    if found is None:
+        late = f"the registry {image.registry} did not answer within {seconds:.3g} s"
+        return f"it could not be checked: {late}"
+    if found.outcome == "unavailable":
+        return f"it could not be checked: {found.problem}"
+    return found.problem or "its verdict has just expired; check the release again"

@@ -1,0 +1,188 @@
+"""AdmissionReview v1: which images a request brings in, and how it is answered.
+
+Whatever could hide an image is refused, never skipped: a field of the wrong type, a key that is
+repeated or in another letter case, and a kind whose images could be anywhere.
+"""
+
+import json
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple, TypeVar
+
+from rewyn_policy.errors import GateError
+
+API_VERSION = "admission.k8s.io/v1"
+
+_TEMPLATE = ("spec", "template", "spec")
+_PATH_TO_POD = {
+    "Pod": ("spec",),
+    "ReplicationController": _TEMPLATE,
+    "Deployment.apps": _TEMPLATE,
+    "StatefulSet.apps": _TEMPLATE,
+    "DaemonSet.apps": _TEMPLATE,
+    "ReplicaSet.apps": _TEMPLATE,
+    "Job.batch": _TEMPLATE,
+    "CronJob.batch": ("spec", "jobTemplate", *_TEMPLATE),
+}
+# What the subresources of those kinds send in place of the object itself.
+_WITHOUT_IMAGES = ("Binding", "Eviction.policy", "Scale.autoscaling")
+_ROLES = {
+    "containers": "container",
+    "initContainers": "init container",
+    "ephemeralContainers": "ephemeral container",
+}
+_LONGEST_NAME = 512
+
+T = TypeVar("T")
+
+
+class ReviewError(GateError):
+    """The request does not say for certain which images would run."""
+
+
+class Use(NamedTuple):
+    """One image in one place. An image that moves to another place is a new use."""
+
+    role: str
+    name: str
+    image: str
+
+
+class Change(NamedTuple):
+    added: Sequence[Use] = ()
+    kept: Sequence[Use] = ()
+    dry_run: bool = False
+
+
+class _Object:
+    """A JSON object whose fields are read by their exact name and type."""
+
+    def __init__(self, value: object, path: str) -> None:
+        if not isinstance(value, dict):
+            raise ReviewError(f"{path} is not an object")
+        self.fields, self.path = value, path
+        self._folded = set(map(str.casefold, value))
+        if len(self._folded) != len(value):
+            raise ReviewError(f"{path} has keys that differ only in letter case")
+
+    def optional(self, name: str, kind: type[T]) -> T | None:
+        value = self.fields.get(name)
+        if value is None:
+            if name not in self.fields and name.casefold() in self._folded:
+                raise ReviewError(f"{self.path}.{name} is in the wrong letter case")
+        elif not isinstance(value, kind):
+            raise ReviewError(f"{self.path}.{name} has the wrong type")
+        return value
+
+    def required(self, name: str, kind: type[T]) -> T:
+        if not (value := self.optional(name, kind)):
+            raise ReviewError(f"{self.path}.{name} is missing or empty")
+        return value
+
+    def text(self, name: str) -> str:
+        return self.optional(name, str) or ""
+
+    def child(self, name: str) -> "_Object":
+        return _Object(self.required(name, dict), f"{self.path}.{name}")
+
+    def children(self, name: str) -> Iterator["_Object"]:
+        for index, item in enumerate(self.optional(name, list) or ()):
+            yield _Object(item, f"{self.path}.{name}[{index}]")
+
+
+def _unrepeated(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    if len(fields := dict(pairs)) != len(pairs):
+        raise ValueError("a key is repeated")
+    return fields
+
+
+_decode = json.JSONDecoder(object_pairs_hook=_unrepeated).decode
+
+
+class Review:
+    """A request that has a uid, and so can be answered."""
+
+    def __init__(self, body: bytes) -> None:
+        try:
+            review = _Object(_decode(body.decode()), "review")
+        except (ValueError, RecursionError) as error:
+            raise ReviewError(f"the body is not valid JSON: {error}") from None
+        if (review.text("apiVersion"), review.text("kind")) != (API_VERSION, "AdmissionReview"):
+            raise ReviewError(f"the body is not an AdmissionReview of {API_VERSION}")
+        self._request = review.child("request")
+        self.uid = self._request.required("uid", str)
+        if len(self.uid) > _LONGEST_NAME:
+            raise ReviewError("review.request.uid is too long")
+        self._dry_run = self._request.fields.get("dryRun") is True
+
+    def change(self) -> Change:
+        request = self._request
+        operation = request.text("operation")
+        if operation in ("DELETE", "CONNECT"):
+            return Change()
+        if operation not in ("CREATE", "UPDATE"):
+            raise ReviewError("the operation is not CREATE, UPDATE, DELETE or CONNECT")
+        named, new = request.child("kind"), request.child("object")
+        kind = named.required("kind", str)
+        if new.text("kind") not in ("", kind):
+            raise ReviewError("the object is not of the kind that the request names")
+        kind += f".{group}" if (group := named.text("group")) else ""
+        old = request.child("oldObject") if operation == "UPDATE" else None
+        if kind in _PATH_TO_POD:
+            uses, before = list(_uses(new, kind)), set(_uses(old, kind) if old else ())
+            added, kept = [u for u in uses if u not in before], [u for u in uses if u in before]
+            return Change(added, kept, self._dry_run)
+        if kind in _WITHOUT_IMAGES or (old and _substance(old) == _substance(new)):
+            return Change()
+        raise ReviewError(
+            f"this webhook cannot find the images of a {kind[:_LONGEST_NAME]}; take that kind out "
+            "of its rules, and the Pods that it makes are still checked"
+        )
+
+    def summary(self) -> dict[str, Any]:
+        """For the audit line. It decides nothing, so a field that is malformed is left empty."""
+
+        def text(*path: str) -> str:
+            value: Any = self._request.fields
+            for name in path:
+                value = value.get(name) if isinstance(value, dict) else None
+            return value[:_LONGEST_NAME] if isinstance(value, str) else ""
+
+        return {
+            "uid": self.uid,
+            "user": text("userInfo", "username"),
+            "operation": text("operation"),
+            "kind": text("kind", "kind"),
+            "subresource": text("subResource"),
+            "namespace": text("namespace"),
+            "name": text("name") or text("object", "metadata", "name"),
+            "dry_run": self._dry_run,
+        }
+
+    def answer(self, denial: str | None, warnings: Sequence[str]) -> bytes:
+        response: dict[str, Any] = {"uid": self.uid, "allowed": denial is None}
+        if denial is not None:
+            response["status"] = {"code": 403, "reason": "Forbidden", "message": denial}
+        if warnings:
+            response["warnings"] = warnings
+        review = {"apiVersion": API_VERSION, "kind": "AdmissionReview", "response": response}
+        return json.dumps(review).encode()
+
+
+def _uses(workload: _Object, kind: str) -> Iterator[Use]:
+    pod = workload
+    for name in _PATH_TO_POD[kind]:
+        pod = pod.child(name)
+    pod.required("containers", list)
+    for field, role in _ROLES.items():
+        for container in pod.children(field):
+            yield Use(role, container.text("name"), container.required("image", str))
+    for volume in pod.children("volumes"):
+        if (source := volume.optional("image", dict)) is not None:
+            reference = _Object(source, f"{volume.path}.image").text("reference")
+            if reference or kind == "Pod":  # a template may leave it to be filled in
+                yield Use("volume", volume.text("name"), reference)
+
+
+def _substance(resource: _Object) -> dict[str, Any]:
+    """Without what must stay free to change, such as the finalizers that hold up a deletion."""
+    return {k: v for k, v in resource.fields.items() if k not in ("metadata", "status")}

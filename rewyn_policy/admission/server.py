@@ -1,0 +1,153 @@
+"""Put the webhook together, and run it on uvicorn until it is told to stop."""
+
+import asyncio
+import gc
+import math
+import signal
+import socket
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import timedelta
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import uvicorn
+from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
+
+from rewyn_policy.admission.app import Webhook
+from rewyn_policy.admission.gate import Gate, Terms
+from rewyn_policy.admission.sources import Folder, Registries, Source
+from rewyn_policy.admission.tls import Certificate, following
+from rewyn_policy.admission.watching import Watched
+from rewyn_policy.attestation.transport import is_loopback
+from rewyn_policy.errors import UsageError
+from rewyn_policy.files import file_errors
+from rewyn_policy.wording import listing
+
+MAX_HEAD_BYTES = 64 << 10
+_LOOK_FOR_RENEWALS_EVERY = 600.0
+# Longer than the API server's 90 s, so that we never close a connection that it is about to use.
+_KEEP_ALIVE = 120
+
+Log = Callable[[str], None]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    trust: Path
+    attestations: Path | None
+    host: str
+    port: int
+    tls_cert: Path | None
+    tls_key: Path | None
+    mode: str
+    deadline: timedelta
+    warn_before: timedelta
+    drain: timedelta | None
+
+    def __post_init__(self) -> None:
+        if (self.tls_cert is None) != (self.tls_key is None):
+            raise UsageError("give both --tls-cert and --tls-key")
+        if self.tls_cert is None and not is_loopback(self.host):
+            raise UsageError("give --tls-cert and --tls-key: plain HTTP is only for loopback")
+
+
+class _BoundedHttp(HttpToolsProtocol):
+    """The parser would keep a request line or headers of any length in memory."""
+
+    _head_bytes = 0
+
+    def data_received(self, data: bytes) -> None:
+        self._head_bytes += len(data)
+        super().data_received(data)
+        if self._head_bytes > MAX_HEAD_BYTES:
+            self.transport.abort()
+
+    def on_body(self, body: bytes) -> None:
+        self._head_bytes = 0
+        super().on_body(body)
+
+    def on_message_complete(self) -> None:
+        self._head_bytes = 0
+        super().on_message_complete()
+
+
+class Server(uvicorn.Server):
+    """Making one reads every file, so a mistake stops it before it listens."""
+
+    def __init__(self, settings: Settings, audit: Log, warn: Log) -> None:
+        self._settings, self._warn = settings, warn
+        self._terms = Watched("trust", partial(Terms.load, settings.trust))
+        self._folder = self._tls = None
+        if settings.attestations:
+            self._folder = Watched("attestations", partial(Folder, settings.attestations))
+        if settings.tls_cert and settings.tls_key:
+            self._tls = Watched("tls", partial(Certificate, settings.tls_cert, settings.tls_key))
+        deadline, tls = settings.deadline.total_seconds(), self._tls
+        self._gate = Gate(
+            self._terms.value,
+            self._source(),
+            deadline=deadline,
+            warn_before=settings.warn_before.total_seconds(),
+        )
+        self._webhook = Webhook(self._gate, audit, enforce=settings.mode == "enforce")
+        config = uvicorn.Config(
+            self._webhook,
+            http=_BoundedHttp,
+            ws="none",
+            lifespan="off",
+            proxy_headers=False,
+            server_header=False,
+            access_log=False,
+            log_level="error",
+            ssl_context_factory=(lambda *_: following(lambda: tls.value)) if tls else None,
+            timeout_keep_alive=_KEEP_ALIVE,
+            timeout_lame_duck=int(settings.drain.total_seconds()) if settings.drain else 0,
+            timeout_graceful_shutdown=math.ceil(deadline) + 1,
+        )
+        super().__init__(config)
+
+    def serve_until_stopped(self) -> None:
+        host, port = self._settings.host, self._settings.port
+        with file_errors("listen on", f"{host}:{port}"):
+            family = socket.AF_INET6 if ":" in host else socket.AF_INET
+            listener = socket.create_server(
+                (host, port), family=family, dualstack_ipv6=host == "::"
+            )
+        # uvicorn raises the signal again once it has stopped, which would spoil the exit code.
+        signal.signal(signal.SIGTERM, self.handle_exit)
+        gc.freeze()  # what is loaded by now stays, and walking it would pause requests
+        self.run([listener])
+
+    async def main_loop(self) -> None:
+        host, port = self.servers[0].sockets[0].getsockname()[:2]
+        address = f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
+        scheme = "https" if self._tls else "http"
+        self._warn(f"serving {scheme}://{address}/validate in {self._settings.mode} mode")
+        # If one of these dies, so does the server: it must not go on with trust that is stale.
+        async with asyncio.TaskGroup() as group:
+            chores = [group.create_task(self._gate.keep_counting(_LOOK_FOR_RENEWALS_EVERY))]
+            files: list[Watched[Any] | None] = [self._terms, self._folder, self._tls]
+            for watched in filter(None, files):
+                changed = (lambda: None) if watched is self._tls else self._renew_gate
+                failing = self._gate.metrics.reload_failing.labels(watched.name)
+                chores.append(group.create_task(watched.watch(changed, self._warn, failing)))
+            await super().main_loop()
+            self._webhook.ready = False
+            await super().shutdown()
+            for chore in chores:
+                chore.cancel()
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        """`main_loop` has done it, so that files reload for as long as requests are answered."""
+
+    def _source(self) -> Source:
+        if self._folder is None:
+            return Registries()
+        if unreadable := self._folder.value.unreadable:
+            self._warn(f"warning: these are not attestations: {listing(unreadable)}")
+        return self._folder.value
+
+    def _renew_gate(self) -> None:
+        self._gate.use(self._terms.value, self._source())

@@ -1,0 +1,78 @@
+"""Where attestations come from, and how much work a Pod's author can cause by naming a registry."""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Protocol, TypeVar
+from weakref import WeakValueDictionary
+
+from rewyn_policy.attestation.bundle import SUFFIX, Bundle, read_bundles
+from rewyn_policy.attestation.image import Image
+from rewyn_policy.attestation.referrers import fetch_bundles
+from rewyn_policy.errors import ServiceError, UsageError
+from rewyn_policy.files import MIB
+
+MOST_AT_ONCE = 12
+MOST_PER_REGISTRY = 6
+MOST_WAITING = 1000
+MAX_BYTES_PER_IMAGE = 16 * MIB
+
+T = TypeVar("T")
+
+
+class Source(Protocol):
+    def bundles(self, image: Image, seconds: float) -> Sequence[Bundle]:
+        """What may be about this image. It blocks, and nothing in it has been verified."""
+
+
+class Registries:
+    def bundles(self, image: Image, seconds: float) -> Sequence[Bundle]:
+        return fetch_bundles(image, seconds)
+
+
+class Folder:
+    """A folder of bundles as it was when read. No registry is ever asked."""
+
+    def __init__(self, path: Path) -> None:
+        if not path.is_dir():
+            raise UsageError(f"{path} is not a folder; --attestations takes one of *{SUFFIX} files")
+        self.files = [path]
+        self.unreadable: list[str] = []
+        self._by_digest: dict[str | None, list[Bundle]] = defaultdict(list)
+        for bundle in read_bundles(path):
+            self.files.append(Path(bundle.source))
+            if not bundle.claimed_subjects:
+                self.unreadable.append(bundle.source)
+            for digest in bundle.claimed_subjects:
+                self._by_digest[digest].append(bundle)
+
+    def bundles(self, image: Image, seconds: float) -> Sequence[Bundle]:
+        return self._by_digest.get(image.digest, ())
+
+
+class Workers:
+    """A few threads for lookups, of which one slow registry can hold only some."""
+
+    def __init__(self) -> None:
+        self._threads = ThreadPoolExecutor(MOST_AT_ONCE)
+        self._free = asyncio.Semaphore(MOST_AT_ONCE)
+        self._free_for: WeakValueDictionary[str, asyncio.Semaphore] = WeakValueDictionary()
+        self._waiting = 0
+
+    async def run(self, registry: str, seconds: float, work: Callable[[], T]) -> T:
+        """Wait at most `seconds` for a turn. A turn lasts until the thread is really free."""
+        busy = ServiceError(f"too many lookups are waiting, for {registry} or others; try again")
+        if self._waiting >= MOST_WAITING:
+            raise busy
+        share = self._free_for.setdefault(registry, asyncio.Semaphore(MOST_PER_REGISTRY))
+        self._waiting += 1
+        try:
+            async with asyncio.timeout(seconds) as patience, share, self._free:
+                patience.reschedule(None)
+                return await asyncio.get_running_loop().run_in_executor(self._threads, work)
+        except TimeoutError:
+            raise busy from None
+        finally:
+            self._waiting -= 1

@@ -1,0 +1,77 @@
+"""`rewyn-policy serve`."""
+
+from collections.abc import Callable
+from datetime import timedelta
+from pathlib import Path
+from typing import Any
+
+import click
+
+from rewyn_policy.cli.options import PATH, F
+from rewyn_policy.cli.output import warn
+from rewyn_policy.cli.signing import emit_json, not_empty
+from rewyn_policy.errors import UsageError, needs_extra
+from rewyn_policy.times import parse_duration
+
+
+def _path(flag: str, help: str, metavar: str = "FILE", required: bool = False) -> Callable[[F], F]:
+    def only(context: click.Context, parameter: click.Parameter, values: tuple[str, ...]) -> Any:
+        if len(not_empty(context, parameter, values)) > 1:
+            raise click.BadParameter("give it only once")
+        return Path(values[0]) if values else None
+
+    return click.option(
+        flag, multiple=True, required=required, type=PATH, metavar=metavar, callback=only, help=help
+    )
+
+
+def _duration(flag: str, default: str | None, help: str) -> Callable[[F], F]:
+    def parse(_: click.Context, __: click.Parameter, value: str | None) -> timedelta | None:
+        try:
+            return None if value is None else parse_duration(value)
+        except ValueError as error:
+            raise click.BadParameter(str(error)) from None
+
+    return click.option(flag, default=default, metavar="DURATION", callback=parse, help=help)
+
+
+@click.command("serve", context_settings={"show_default": True})
+@_path("--trust", "Who may sign, which policies must pass, and what is guarded.", required=True)
+@_path("--attestations", "Read bundles from this folder, and ask no registry.", "FOLDER")
+@click.option("--host", default="127.0.0.1", metavar="ADDRESS", help="Where to listen.")
+@click.option("--port", default=8443, type=click.IntRange(0, 65535), help="0 takes a free one.")
+@_path("--tls-cert", "The certificate chain, in PEM. Only loopback may go without.")
+@_path("--tls-key", "Its key.")
+@click.option(
+    "--mode",
+    type=click.Choice(["enforce", "audit"]),
+    default="enforce",
+    help="`audit` never denies: it warns and logs.",
+)
+@_duration("--deadline", "5s", "Deny what could not be checked in this time.")
+@_duration("--warn-before", "7d", "Warn of a verdict that expires this soon.")
+@_duration("--drain", None, "When told to stop, go on answering for this long.")
+def command(**settings: Any) -> None:
+    """Run the Kubernetes admission webhook, at POST /validate.
+
+    A workload is admitted only if each guarded image is named by digest and has a trusted,
+    current, passing verdict. Each decision is a line of JSON on standard output. Trust, TLS and
+    attestation files reload when they change.
+
+    \b
+    Example:
+      rewyn-policy serve --trust trust.yaml --host 0.0.0.0 \\
+        --tls-cert tls.crt --tls-key tls.key
+    """
+    with needs_extra("serve", "The admission webhook"):
+        from rewyn_policy.admission.server import Server, Settings
+
+    Server(Settings(**settings), _audit, warn).serve_until_stopped()
+
+
+def _audit(line: str) -> None:
+    """A full disk must not stop a cluster."""
+    try:
+        emit_json(line)
+    except UsageError as error:
+        warn(f"error: audit lines are lost until a restart: {error}")
