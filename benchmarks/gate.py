@@ -13,7 +13,11 @@ from measure import GATE, print_table, run_once, side_by_side
 
 WORKLOAD = Path(__file__).with_name("workload")
 POLICY = WORKLOAD / "gate.yaml"
-LIBRARIES = "import click, msgspec, yaml; from pydantic import BaseModel, Field; from cel_expr_python import cel"
+LIBRARIES = """
+import click, msgspec, yaml
+from cel_expr_python import cel
+from pydantic import BaseModel, Field
+"""
 DECISION = """
 import sys, timeit, rewyn_policy
 policy = rewyn_policy.load_policy(sys.argv[1])

@@ -50,7 +50,7 @@ class Reports:
         for result in verdict.rules:
             if result.outcome == "error":
                 lines = "\n".join(map(printable, result.message.split("\n")))
-                warn(result.diagnostic or f"error: {lines}")
+                warn(result.diagnostic or f"{printable(result.location.file)}: {lines}")
         self.tell_github(report)
 
     def save(self, report: "Report") -> None:
@@ -85,7 +85,7 @@ def report_options(command: Callable[..., int]) -> Callable[..., int]:
         reports = Reports(printed, files, with_text)
         try:
             return command(reports=reports, **given)
-        except GateError as error:
+        except Exception as error:
             from rewyn_policy.reports.report import Report
 
             failure = Report.failure(str(error), given["policy"])

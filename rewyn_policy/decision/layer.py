@@ -44,6 +44,8 @@ class LayerDecision:
 
     def evidence(self, at: datetime, signing: bool) -> list[RuleResult]:
         """An error if the results fall short of the layer's terms, else nothing."""
+        if not self.layer.rules and "evidence" not in self.layer.content.model_fields_set:
+            return []  # it only gathers its parents, which have terms of their own
         declared = self.layer.content.evidence.suites
         problems = [self._missing(name) for name in declared if not _given(name, self._release)]
         for suite, facts in self._facts.items():

@@ -81,9 +81,9 @@ class _Builder:
         if event.tag:  # `require: !case.passed` would lose its "not"
             raise self.error(start, end, '"!" starts a YAML tag', "put the whole value in quotes")
         if isinstance(event, yaml.ScalarEvent):
-            node = Node(
-                event.value if event.style else _scalar(event.value), start, end, event.value
-            )
+            value = event.value if event.style else _scalar(event.value)
+            # Long text counts for more, or a few aliases of it would expand to gigabytes.
+            node = Node(value, start, end, event.value, size=1 + len(event.value) // 100)
         elif depth >= MAX_DEPTH:
             raise self.error(start, end, f"nested deeper than the limit of {MAX_DEPTH} levels")
         else:
@@ -128,7 +128,6 @@ class _Builder:
             start,
             event.end_mark.index,
             children=children,
-            # Long text counts for more, or a few aliases of it would expand to gigabytes.
-            size=1 + sum(child.size + len(child.written or "") // 100 for child in nodes),
+            size=1 + sum(child.size for child in nodes),
             depth=1 + max((child.depth for child in nodes), default=0),
         )

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from rewyn_policy.documents import Document, Location, load_document
@@ -90,7 +90,7 @@ class Policy:
 def load_policy(path: StrPath) -> Policy:
     """Load a policy file, or `builtin:NAME`, and everything that it extends."""
     loader = _Loader()
-    loader.load(_resolve(str(path), Path()), {}, ())
+    loader.load(loader.resolve(str(path), Path()), {}, ())
     policy = Policy(tuple(loader.layers.values()))
     if not any(layer.rules for layer in policy.layers):
         location = policy.layers[-1].document.locate("rules")
@@ -99,25 +99,29 @@ def load_policy(path: StrPath) -> Policy:
 
 
 def builtin_policies() -> dict[str, Path]:
+    return {file.stem: file for file in sorted(_pack().glob("*.yaml")) if "." not in file.stem}
+
+
+def _pack() -> Path:
+    """A wheel carries the builtin policies inside the package, and a checkout at its top level."""
     package = Path(__file__).parents[1]
-    # A wheel carries the pack inside the package; a checkout has it at the top level.
-    pack = package / "policies" if (package / "policies").is_dir() else package.parent / "policies"
-    return {file.stem: file for file in sorted(pack.glob("*.yaml")) if "." not in file.stem}
-
-
-def _resolve(reference: str, folder: Path) -> Path:
-    if not reference.startswith(BUILTIN):
-        return folder / reference
-    name, known = reference.removeprefix(BUILTIN), builtin_policies()
-    if name not in known:
-        raise UsageError(f'no builtin policy "{name}"; {suggestion(name, known)}')
-    return known[name]
+    return package / "policies" if (package / "policies").is_dir() else package.parent / "policies"
 
 
 class _Loader:
     def __init__(self) -> None:
         self.layers: dict[str, Layer] = {}
         self._loaded: dict[tuple[Path, str], Layer] = {}
+        self._builtins: dict[Path, str] = {}
+
+    def resolve(self, reference: str, folder: Path) -> Path:
+        if not reference.startswith(BUILTIN):
+            return folder / reference
+        name, known = reference.removeprefix(BUILTIN), builtin_policies()
+        if name not in known:
+            raise UsageError(f'no builtin policy "{name}"; {suggestion(name, known)}')
+        self._builtins[known[name]] = reference
+        return known[name]
 
     def load(self, path: Path, mapped: Mapping[str, str], children: tuple[Path, ...]) -> Layer:
         real = path.resolve()
@@ -133,6 +137,8 @@ class _Loader:
 
     def _read(self, path: Path, mapped: Mapping[str, str], chain: tuple[Path, ...]) -> Layer:
         document = load_document(path, PolicyFile)
+        if path in self._builtins:
+            document = replace(document, file=self._builtins[path])
         _refuse_repeated_ids(document)
         parents = [
             self._parent(parent, path.parent, chain, document.locate("extends", index))
@@ -149,7 +155,7 @@ class _Loader:
 
     def _parent(self, parent: Parent, folder: Path, chain: tuple[Path, ...], at: Location) -> Layer:
         try:
-            path = _resolve(parent.path, folder)
+            path = self.resolve(parent.path, folder)
             layer = self.load(path, parent.metrics, chain)
         except UsageError as error:
             raise DocumentError(at.explain(str(error))) from error

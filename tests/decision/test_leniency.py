@@ -8,7 +8,7 @@ import yaml
 
 from rewyn_policy import check
 from rewyn_policy.decision.decide import decide
-from tests.release import NOW, rows, write_policy, write_results
+from tests.release import NOW, rows, spoil, write_policy, write_results
 
 MODEL, OTHER = ("sha256:" + digit * 64 for digit in "ab")
 WAIVABLE = {"require": "cases > 99", "waivable": "14d"}
@@ -86,6 +86,14 @@ def test_the_shortest_life_of_any_layer_holds(decided, tmp_path):
     assert decided("true", extends=["org.yaml"], valid_for="90d").valid_until == NOW + timedelta(
         days=7
     )
+
+
+def test_a_layer_that_only_extends_adds_no_terms(tmp_path):
+    write_policy(tmp_path / "org.yaml", "true", evidence={"max_error_rate": 0.1})
+    results = write_results(tmp_path / "new.jsonl", spoil(rows(), 3, error="timeout"))
+    for rules, outcome in (((), "pass"), (("true",), "error")):
+        team = write_policy(tmp_path / "team.yaml", *rules, extends=["org.yaml"])
+        assert check(results, policy=team).outcome == outcome
 
 
 def test_signing_refuses_old_results_unless_the_policy_allows_them(decided):
