@@ -9,7 +9,7 @@ from itertools import compress
 from operator import and_, gt
 from typing import Any, Self
 
-from rewyn_policy.decision.measure import Measure
+from rewyn_policy.decision.measure import Measure, describe_change
 from rewyn_policy.decision.pairing import Pairing
 from rewyn_policy.decision.release import ContextValue, Release
 from rewyn_policy.decision.selection import Fact, Selection, spanning
@@ -176,7 +176,7 @@ class Facts:
         def described(flips: list[bool]) -> dict[str, str]:
             ids = ours.ids(after.cases)
             positions = sorted(compress(range(len(flips)), flips), key=ids.__getitem__)
-            return {ids[p]: f"{before.describe(p)} -> {after.describe(p)}" for p in positions}
+            return {ids[p]: describe_change((before, after), p) for p in positions}
 
         seen = fewest = most = flipped(passing.low, not_passing.low)
         if len(before.ends) + len(after.ends) > 2:

@@ -68,11 +68,17 @@ class Measure:
         unbounded_errors = self.unbounded_errors and any(unknown)
         return type(self)(self.name, cases, low, high, unknown, self.range, unbounded_errors)
 
-    def describe(self, position: int) -> str:
+    def describe(self, position: int, *, as_mean: bool = False) -> str:
         """One case's score for a reader: `2/3` of its trials passed, or its mean."""
         mean, trials = self.low.means[position], self.low.counts[position]
         lost = self.high is not self.low and self.doubtful[position]
         if lost and not self.scored[position]:
             return "errored"
-        text = f"{round(mean * trials)}/{trials}" if self.binary else figure(mean)
+        text = f"{round(mean * trials)}/{trials}" if self.binary and not as_mean else figure(mean)
         return f"{text} (with errors)" if lost else text
+
+
+def describe_change(measures: Sequence[Measure], position: int) -> str:
+    """One case from run to run: `3/3 -> 0/3`."""
+    as_mean = not all(measure.binary for measure in measures)
+    return " -> ".join(measure.describe(position, as_mean=as_mean) for measure in measures)

@@ -205,10 +205,11 @@ class Suite:
                 if table.UNMARKED in marks:
                     undecided.update(compress(metric.rows, marks.translate(_IS_UNMARKED)))
                     unmarked.append(name)
-            states = bytearray(
-                row not in failed if flag == table.UNMARKED and row not in undecided else flag
-                for row, flag in enumerate(states)
-            )
+            states = states.replace(bytes([table.UNMARKED]), bytes([table.PASSED]))
+            for state, rows in ((table.FAILED, failed), (table.UNMARKED, undecided)):
+                for row in rows:
+                    if columns.flag[row] == table.UNMARKED:
+                        states[row] = state
         for row in columns.errors:
             states[row] = table.ERRORED
         return states, unmarked

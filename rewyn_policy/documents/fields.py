@@ -2,6 +2,7 @@
 
 import re
 from datetime import datetime, timedelta
+from functools import cache
 from typing import Annotated, Any
 
 from pydantic import (
@@ -40,11 +41,16 @@ class Model(BaseModel):
     @classmethod
     def _known_keys(cls, data: Any) -> Any:
         if isinstance(data, dict):
-            known = {info.alias or name for name, info in cls.model_fields.items()}
+            known = _keys(cls)
             for key in data:
                 if key not in known:
                     raise MisplacedError(key, f'unknown key "{key}"', suggestion(str(key), known))
         return data
+
+
+@cache
+def _keys(model: type[BaseModel]) -> set[str]:
+    return {info.alias or name for name, info in model.model_fields.items()}
 
 
 def _digest(text: str) -> str:

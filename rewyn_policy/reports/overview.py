@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from rewyn_policy.decision.facts import Facts, nested, scored_mean
 from rewyn_policy.decision.layer import terms_for
-from rewyn_policy.decision.measure import Measure
+from rewyn_policy.decision.measure import Measure, describe_change
 from rewyn_policy.decision.release import Release
 from rewyn_policy.decision.selection import AMOUNT_FACTS, SUMMARIES
 from rewyn_policy.decision.suite import AMOUNTS
@@ -161,7 +161,7 @@ class Overview:
         ranked = sorted(zip(take(moves, moved), ids, moved, strict=True))
 
         def described(cases: Iterator[tuple[float, str, int]]) -> dict[str, str]:
-            return {case: f"{before.describe(p)} -> {after.describe(p)}" for _, case, p in cases}
+            return {case: describe_change((before, after), p) for _, case, p in cases}
 
         return {
             f"{name} fell": described(move for move in ranked if move[0] < 0),

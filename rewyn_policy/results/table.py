@@ -166,17 +166,31 @@ class Results:
 
     @cached_property
     def tags(self) -> Sequence[tuple[str, ...]]:
-        """Each case's tags: those of any of its trials."""
+        """Each case's tags: those of any of its trials, each in one spelling."""
+        written, spelling = self.columns.tags, self._tag_spellings
+        if len(spelling) < len(self._written_tags):
+            same = {t: tuple(sorted({spelling[tag.casefold()] for tag in t})) for t in set(written)}
+            written = list(map(same.__getitem__, written))
         if not self.repeated:
-            return self.columns.tags
+            return written
         merged: list[tuple[str, ...]] = [()] * len(self.ids)
-        for case, tags in set(zip(self.case_of_row, self.columns.tags, strict=True)):
+        for case, tags in set(zip(self.case_of_row, written, strict=True)):
             merged[case] = tuple(sorted({*merged[case], *tags})) if merged[case] else tags
         return merged
 
+    @cached_property
+    def _written_tags(self) -> list[str]:
+        return sorted(set().union(*set(self.columns.tags)))
+
+    @cached_property
+    def _tag_spellings(self) -> dict[str, str]:
+        """Letter case must not leave a case out of its slice. Of several, lower case wins."""
+        return {tag.casefold(): tag for tag in self._written_tags}
+
     def having(self, tag: str) -> list[int]:
-        """The cases that have one tag."""
-        return list(compress(range(len(self.ids)), map(contains, self.tags, repeat(tag))))
+        """The cases that have one tag, in any letter case."""
+        spelled = repeat(self._tag_spellings.get(tag.casefold()))
+        return list(compress(range(len(self.ids)), map(contains, self.tags, spelled)))
 
     @cached_property
     def tagged(self) -> dict[str, list[int]]:

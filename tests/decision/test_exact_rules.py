@@ -89,6 +89,15 @@ def test_each_with_a_tag_and_where(gate):
     assert result["message"] == "not true of 1 of 8 cases"
 
 
+def test_letter_case_leaves_no_case_out_of_its_slice(gate):
+    results = spoil(rows(), 2, tags=["REFUND"], correct=False)
+    by_tag = {"each": "case.passed", "tag": "Refund"}
+    by_where = {"each": "case.passed", "where": '"refund" in case.tags'}
+    assert [r["cases"] for r in gate(by_tag, by_where, results=results).json["rules"]] == [
+        ["c02"]
+    ] * 2
+
+
 def test_a_quorum_of_repeats_and_flaky_cases(gate):
     results = scored([True, True, False], [True, False, False], [True] * 3, [False] * 3)
     quorum, flaky = gate({"each": "case.pass_rate >= 0.66"}, "flaky == 0", results=results).json[

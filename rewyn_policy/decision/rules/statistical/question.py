@@ -9,7 +9,7 @@ from itertools import compress
 from operator import not_, or_
 from typing import Any
 
-from rewyn_policy.decision.measure import Measure
+from rewyn_policy.decision.measure import Measure, describe_change
 from rewyn_policy.decision.verdict import MOST_CASES, Finding, Outcome
 from rewyn_policy.results.table import take
 from rewyn_policy.stats import METHOD_VERSION
@@ -155,7 +155,7 @@ class Question(ABC):
         names = take(ids, take(self.after.cases, wrong))
         ranked = zip(map(settle, take(shortfalls, wrong)), names, wrong, strict=True)
         return {
-            name: " -> ".join(measure.describe(position) for measure in self.measures)
+            name: describe_change(self.measures, position)
             for _, name, position in heapq.nsmallest(MOST_CASES, ranked)
         }, len(wrong)
 
