@@ -6,7 +6,14 @@ from functools import cached_property
 from math import isfinite
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, PlainValidator, WithJsonSchema, model_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    PlainValidator,
+    WithJsonSchema,
+    model_validator,
+)
 
 from rewyn_policy.documents import Digest, Duration, MisplacedError, Model, Moment, Text
 from rewyn_policy.times import parse_duration
@@ -48,7 +55,13 @@ def _not_boolean(value: object) -> object:
     return value
 
 
-Name = Annotated[str, Field(pattern=r"^\w[\w.:-]*$", max_length=200)]
+def _name(text: str) -> str:
+    if "/" in text or not text.isprintable():
+        raise ValueError('should be one line, without a "/"')
+    return text
+
+
+Name = Annotated[Text, Field(max_length=200), AfterValidator(_name)]
 Number = Annotated[float, BeforeValidator(_not_boolean)]
 Share = Annotated[float, Field(ge=0, lt=1), BeforeValidator(_not_boolean)]
 Count = Annotated[int, Field(ge=1), BeforeValidator(_not_boolean)]

@@ -2,11 +2,13 @@
 
 import textwrap
 from collections.abc import Iterator, Sequence
+from itertools import accumulate
 
 from rewyn_policy.wording import printable
 
 WIDTH = 79
 _LONGEST = 2000
+_LEAST_NAME_WIDTH = 16
 
 
 def wrap(text: str, first: str = "", rest: str | None = None) -> list[str]:
@@ -45,17 +47,20 @@ def pairs(rows: Sequence[tuple[str, str]], indent: str) -> Iterator[str]:
 
 
 def table(rows: Sequence[Sequence[str]]) -> Iterator[str]:
-    """A header and rows, names on the left. Columns that are empty or do not fit are left out."""
-    header, *body = rows
-    columns = [c for c in zip(header, *body, strict=True) if any(c[1:])]
-    cells = [[printable(cell) for cell in column] for column in columns]
-    widths = [max(map(len, column)) for column in cells]
-    widths[0] = min(widths[0], max(24, WIDTH - sum(widths[1:]) - 2 * len(widths[1:])))
-    while sum(widths) + 2 * len(widths[1:]) > WIDTH and len(widths) > 2:
-        widths.pop()
-    for name, *figures in zip(*cells, strict=True):
-        if len(name) > widths[0]:  # rules need the whole name, so it gets a line of its own
-            yield shorten(name, WIDTH)
-            name = ""
-        right = (figure.rjust(width) for figure, width in zip(figures, widths[1:], strict=False))
-        yield "  ".join((name.ljust(widths[0]), *right)).rstrip()
+    """A header and rows, names on the left. Columns that do not fit go on in a table below."""
+    names, *columns = ([printable(cell) for cell in column] for column in zip(*rows, strict=True))
+    columns = [column for column in columns if any(column[1:])]
+    cells = [[cell.rjust(2 + max(map(len, column))) for cell in column] for column in columns]
+    room = WIDTH - sum(len(column[0]) for column in cells)
+    width = min(max(map(len, names)), max(_LEAST_NAME_WIDTH, room))
+    while True:
+        used = accumulate(len(column[0]) for column in cells)
+        fitting = max(1, sum(width + total <= WIDTH for total in used))
+        for name, *figures in zip(names, *cells[:fitting], strict=True):
+            if len(name) > width:  # rules need the whole name, so it gets a line of its own
+                yield shorten(name, WIDTH)
+                name = ""
+            yield "".join((name.ljust(width), *figures)).rstrip()
+        if not (cells := cells[fitting:]):
+            return
+        yield ""
