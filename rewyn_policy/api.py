@@ -89,7 +89,7 @@ def attest(
 
     paths = signing.attestation, signing.vsa, signing.test_result, inputs.get("audit_log")
     refuse_inside(_many(inputs.get("subjects")), paths)
-    outputs = Outputs(reading=[inputs.get("baseline_attestation")])
+    outputs = Outputs(taken=[inputs.get("baseline_attestation"), inputs.get("audit_log")])
     with outputs.noted(), _audited(inputs) as record:
         signing.claim(outputs, makes_sbom=inputs.get("sbom") is None)
         if inputs.get("at") is not None:

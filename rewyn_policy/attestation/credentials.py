@@ -1,7 +1,6 @@
 """A registry's credentials, from where `docker login` keeps them."""
 
 import base64
-import json
 import os
 import subprocess
 from dataclasses import dataclass, field
@@ -11,7 +10,7 @@ import msgspec
 
 from rewyn_policy.attestation.image import DOCKER_HUB, normal_registry
 from rewyn_policy.errors import ServiceError
-from rewyn_policy.files import MIB, read_bytes
+from rewyn_policy.files import MIB, decode_text, read_bytes
 
 REFRESH_TOKEN_USER = "<token>"
 """The user name that says that the secret is an OAuth refresh token."""
@@ -51,14 +50,14 @@ def find_credentials(registry: str, timeout: float) -> Credentials | None:
     if not path.is_file():
         return None
     try:
-        config = msgspec.convert(json.loads(read_bytes(path, 4 * MIB)), _Config)
+        config = msgspec.json.decode(decode_text(read_bytes(path, 4 * MIB), path), type=_Config)
         helpers = {_host(name): helper for name, helper in (config.cred_helpers or {}).items()}
         helper = helpers.get(registry, config.creds_store)
         if helper and (found := _ask(helper, registry, timeout)):
             return found
         logins = {_host(name): login for name, login in (config.auths or {}).items()}
         return _stored(logins.get(registry, _Login()))
-    except (ValueError, RecursionError, msgspec.ValidationError):
+    except (ValueError, RecursionError, msgspec.DecodeError):
         # The parser's own message could quote a secret.
         raise ServiceError(
             f"the credentials in {path} are malformed; run `docker login {registry}` again"
@@ -88,7 +87,7 @@ def _ask(helper: str, registry: str, timeout: float) -> Credentials | None:
     except (OSError, subprocess.TimeoutExpired) as error:
         raise ServiceError(f"Docker's credential helper {program} did not run: {error}") from None
     if ran.returncode == 0:
-        answer = msgspec.convert(json.loads(ran.stdout), _HelperAnswer)
+        answer = msgspec.json.decode(ran.stdout, type=_HelperAnswer)
         return Credentials(answer.username, answer.secret) if answer.secret else None
     if b"credentials not found" in ran.stdout + ran.stderr:
         return None

@@ -24,9 +24,9 @@ def is_generated_sbom(path: Path, data: bytes) -> bool:
 class Outputs:
     """Earlier files are moved aside before any work, so even a killed run leaves none in place."""
 
-    def __init__(self, reading: Iterable[StrPath | None]) -> None:
+    def __init__(self, taken: Iterable[StrPath | None]) -> None:
         self._claimed: dict[Path, Path | None] = {
-            Path(os.path.realpath(path)): None for path in reading if path
+            Path(os.path.realpath(path)): None for path in taken if path
         }
 
     def claim(self, path: Path, is_earlier: Callable[[Path, bytes], bool], advice: str) -> None:

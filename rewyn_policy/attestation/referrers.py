@@ -12,6 +12,7 @@ from rewyn_policy.attestation import bundle
 from rewyn_policy.attestation.bundle import Bundle
 from rewyn_policy.attestation.image import Image
 from rewyn_policy.attestation.registry import (
+    DEFAULT_BYTES,
     DEFAULT_SECONDS,
     INDEX,
     MANIFEST,
@@ -19,10 +20,8 @@ from rewyn_policy.attestation.registry import (
     Registry,
 )
 from rewyn_policy.errors import ServiceError
-from rewyn_policy.files import MIB
 
 MOST_REFERRERS = 1000
-MAX_TOTAL_BYTES = 128 * MIB
 _EMPTY = Descriptor.of("application/vnd.oci.empty.v1+json", b"{}")
 _MOST_MERGES = 50
 _NO_REFERRERS_API = (400, 404, 405, 406)
@@ -32,6 +31,8 @@ class Attachment(NamedTuple):
     media_type: str
     data: bytes
     annotations: dict[str, str]
+    name: str | None = None
+    """The file that `oras pull` writes it to."""
 
 
 class _Index(msgspec.Struct):
@@ -44,9 +45,12 @@ class _Manifest(msgspec.Struct, rename="camel"):
     annotations: dict[str, str] | None = None
 
 
-def fetch_bundles(image: Image, seconds: float = DEFAULT_SECONDS) -> list[Bundle]:
+def fetch_bundles(
+    image: Image, seconds: float = DEFAULT_SECONDS, max_bytes: int = DEFAULT_BYTES
+) -> list[Bundle]:
     """Every bundle attached to the image. If any could not be read, a ServiceError."""
-    with Registry(image, seconds) as registry, ThreadPoolExecutor(8) as pool:
+    # The registry closes first, so after a failure the pool waits for no other request.
+    with ThreadPoolExecutor(8) as pool, Registry(image, seconds, max_bytes) as registry:
         listed = _referrers(registry, image.digest or registry.resolve().digest)
         # cosign mislabels its entries, so only a layer's own media type is believed.
         layers = {
@@ -57,10 +61,8 @@ def fetch_bundles(image: Image, seconds: float = DEFAULT_SECONDS) -> list[Bundle
             and layer.digest.startswith("sha256:")
             and 0 <= layer.size <= bundle.MAX_BYTES
         }
-        total = sum(layer.size for layer in layers.values())
-        if len(layers) > MOST_REFERRERS or total > MAX_TOTAL_BYTES:
-            limits = f"{MOST_REFERRERS:,} attestations or {MAX_TOTAL_BYTES // MIB} MiB"
-            raise registry.fault(f"more than the limit of {limits}; delete the old ones")
+        if len(layers) > MOST_REFERRERS:
+            raise registry.fault(f"more than the limit of {MOST_REFERRERS:,} attestations")
         blobs = pool.map(lambda layer: registry.blob(layer.digest, layer.size), layers.values())
         return [
             Bundle(f"attached {digest[:19]}", data)
@@ -101,12 +103,13 @@ def _fallback_tag(digest: str) -> str:
 
 
 def attach(image: Image, attachments: Sequence[Attachment]) -> None:
-    with Registry(image, 5 * DEFAULT_SECONDS, push=True) as registry:
+    with Registry(image, 5 * DEFAULT_SECONDS, 8 * DEFAULT_BYTES, push=True) as registry:
         subject = registry.resolve()
         tag, unlisted = _fallback_tag(subject.digest), []
         registry.put_blob(_EMPTY, b"{}")
-        for media_type, data, annotations in attachments:
-            layer = Descriptor.of(media_type, data)
+        for media_type, data, annotations, name in attachments:
+            title = {"org.opencontainers.image.title": name} if name else None
+            layer = Descriptor.of(media_type, data, annotations=title)
             registry.put_blob(layer, data)
             content = {"schemaVersion": 2, "mediaType": MANIFEST, "artifactType": media_type}
             content |= {"config": _EMPTY, "layers": [layer], "subject": subject}

@@ -14,6 +14,7 @@ from rewyn_policy.files import MIB, digest_of
 MANIFEST = "application/vnd.oci.image.manifest.v1+json"
 INDEX = "application/vnd.oci.image.index.v1+json"
 DEFAULT_SECONDS = 120.0
+DEFAULT_BYTES = 128 * MIB
 
 _ACCEPT = {
     "Accept": f"{INDEX}, {MANIFEST}, application/vnd.docker.distribution.manifest.list.v2+json, "
@@ -42,10 +43,17 @@ class _Tags(msgspec.Struct):
 
 
 class Registry:
-    def __init__(self, image: Image, seconds: float = DEFAULT_SECONDS, *, push: bool = False):
-        """`seconds` is for everything done through this object, together."""
+    def __init__(
+        self,
+        image: Image,
+        seconds: float = DEFAULT_SECONDS,
+        max_bytes: int = DEFAULT_BYTES,
+        *,
+        push: bool = False,
+    ) -> None:
+        """The limits are for everything done through this object, together."""
         self.image = image
-        self.transport = Transport(image, seconds, push=push)
+        self.transport = Transport(image, seconds, max_bytes, push=push)
 
     def __enter__(self) -> Self:
         return self

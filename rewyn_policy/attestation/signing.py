@@ -20,6 +20,7 @@ from rewyn_policy.decision.verdict import Verdict
 from rewyn_policy.errors import EvidenceError, UsageError
 from rewyn_policy.files import MIB, StrPath, digest_of
 from rewyn_policy.sbom.document import Sbom, parse_sbom
+from rewyn_policy.wording import printable
 
 
 class Signer(Protocol):
@@ -165,8 +166,7 @@ def push(attestation: Attestation, subjects: Sequence[Subject]) -> list[str]:
     from rewyn_policy.attestation.referrers import Attachment, attach
 
     sbom = attestation.sbom
-    title = {"org.opencontainers.image.title": sbom.name.encode(errors="replace").decode()}
-    attachments = [Attachment(sbom.inventory.media_type, sbom.data, title)]
+    attachments = [Attachment(sbom.inventory.media_type, sbom.data, {}, printable(sbom.name))]
     for predicate_type, bundle in {PREDICATE_TYPE: attestation.bundle, **attestation.forms}.items():
         annotations = {
             "dev.sigstore.bundle.content": "dsse-envelope",

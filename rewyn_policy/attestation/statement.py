@@ -3,9 +3,10 @@
 Unknown fields are tolerated, since a later version may have written them.
 """
 
+from datetime import datetime
 from typing import Annotated, Any, Literal
 
-from pydantic import AwareDatetime, BaseModel, ConfigDict, Field
+from pydantic import AfterValidator, AwareDatetime, BaseModel, ConfigDict, Field
 from pydantic.alias_generators import to_camel
 
 STATEMENT_TYPE = "https://in-toto.io/Statement/v1"
@@ -13,6 +14,15 @@ STATEMENT_TYPES = (STATEMENT_TYPE, "https://in-toto.io/Statement/v0.1")  # cosig
 PREDICATE_TYPE = "urn:rewyn-policy:verdict:v1"
 
 Sha256 = Annotated[str, Field(pattern=r"^sha256:[0-9a-f]{64}$")]
+
+
+def _plausible(moment: datetime) -> datetime:
+    if not 1970 <= moment.year < 9000:  # so that no arithmetic on it can overflow
+        raise ValueError("the year is out of range")
+    return moment
+
+
+Moment = Annotated[AwareDatetime, AfterValidator(_plausible)]
 
 
 class _Signed(BaseModel):
@@ -94,8 +104,8 @@ class Decision(_Signed):
     """What was decided, from what. An audit record holds one, whatever the verdict."""
 
     verdict: str = Field(description="Only `pass` is signed, and only `pass` verifies.")
-    decided_at: AwareDatetime
-    valid_until: AwareDatetime
+    decided_at: Moment
+    valid_until: Moment
     tool: Tool
     policies: list[PolicyLayer] = Field(min_length=1, description="Parents before children.")
     subjects: list[SubjectTerms]

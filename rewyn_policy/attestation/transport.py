@@ -16,6 +16,7 @@ from typing import Any, NamedTuple
 import httpx2
 
 from rewyn_policy import __version__
+from rewyn_policy.attestation.budget import Budget
 from rewyn_policy.attestation.credentials import REFRESH_TOKEN_USER, find_credentials
 from rewyn_policy.attestation.image import DOCKER_HUB, Image
 from rewyn_policy.errors import ServiceError
@@ -49,10 +50,9 @@ def _tls() -> ssl.SSLContext:
 
 
 class Transport:
-    def __init__(self, image: Image, seconds: float, *, push: bool = False) -> None:
+    def __init__(self, image: Image, seconds: float, max_bytes: int, *, push: bool) -> None:
         self.registry = image.registry
         self._scope = f"repository:{image.repository}:{'pull,push' if push else 'pull'}"
-        self._seconds, self._deadline = seconds, time.monotonic() + seconds
         self._authorization: str | None = None
         host = "registry-1.docker.io" if image.registry == DOCKER_HUB else image.registry
         try:
@@ -65,8 +65,10 @@ class Transport:
             trust_env=not self._local,  # a proxy's loopback is not ours
             headers={"User-Agent": f"rewyn-policy/{__version__}", "Accept-Encoding": "identity"},
         )
+        self._budget = Budget(image.registry, seconds, max_bytes)
 
     def close(self) -> None:
+        self._budget.end()
         self._client.close()
 
     def request(
@@ -87,9 +89,8 @@ class Transport:
             if answer.status == 401 and self._is_registry(answer.url):
                 self._log_in(answer.headers.get("WWW-Authenticate", ""))
                 answer = self._retrying(method, url, headers or {}, content, limit)
-        except httpx2.TimeoutException:
-            raise self._late() from None
         except (httpx2.HTTPError, httpx2.InvalidURL, UnicodeError) as error:
+            self._budget.spend()
             # A protocol error of ours would quote the header that it could not send.
             reason = "" if isinstance(error, httpx2.LocalProtocolError) else str(error)
             raise ServiceError(
@@ -104,13 +105,6 @@ class Transport:
         if answer.status in (401, 403):
             problem += f". Check the name, and log in with `docker login {self.registry}`"
         return ServiceError(f"the registry {self.registry} would not {doing}: {problem}")
-
-    def _late(self) -> ServiceError:
-        seconds = min(self._seconds, _LONGEST_SILENCE) if self._left() > 0 else self._seconds
-        return ServiceError(f"the registry {self.registry} did not answer within {seconds:.3g} s")
-
-    def _left(self) -> float:
-        return self._deadline - time.monotonic()
 
     def _is_registry(self, url: httpx2.URL) -> bool:
         return (url.scheme, url.netloc) == (self._base.scheme, self._base.netloc)
@@ -133,15 +127,15 @@ class Transport:
             with suppress(httpx2.RemoteProtocolError, httpx2.ReadError, httpx2.WriteError):
                 if (answer := self._send(request, limit)).status not in _PASSING_FAULTS:
                     return answer
-            time.sleep(max(0, min(0.2 * attempt**2, self._left() / 4)))
+            time.sleep(max(0, min(0.2 * attempt**2, self._budget.seconds_left / 4)))
         return self._send(request, limit)
 
     def _send(self, request: httpx2.Request, limit: int) -> Answer:
         for _ in range(_MOST_REDIRECTS + 1):
             self._refuse_unsafe(request.url)
-            if (left := self._left()) <= 0:
-                raise self._late()
-            request.extensions["timeout"] = httpx2.Timeout(min(left, _LONGEST_SILENCE)).as_dict()
+            self._budget.spend()
+            timeout = httpx2.Timeout(min(max(self._budget.seconds_left, 0.001), _LONGEST_SILENCE))
+            request.extensions.update(timeout=timeout.as_dict(), trace=self._budget.watch)
             with closing(self._client.send(request, stream=True)) as response:
                 if response.next_request:  # it drops Authorization if the host is another
                     request = response.next_request
@@ -149,10 +143,10 @@ class Transport:
                 body = bytearray()
                 for chunk in response.iter_raw():
                     body += chunk
-                    if self._left() <= 0:
-                        raise self._late()
+                    self._budget.spend(len(chunk))
                     if len(body) > limit:
                         break
+            self._budget.spend()  # a socket that was shut looks like the end of an answer
             following = response.links.get("next", {}).get("url")
             return Answer(
                 response.status_code, response.headers, bytes(body), request.url, following
@@ -168,7 +162,7 @@ class Transport:
             )
 
     def _log_in(self, challenge: str) -> None:
-        credentials = find_credentials(self.registry, max(self._left(), 0.001))
+        credentials = find_credentials(self.registry, max(self._budget.seconds_left, 0.001))
         terms = {
             name.lower(): quoted or bare
             for name, quoted, bare in re.findall(r'\b(\w+)=(?:"([^"]*)"|([^\s,]*))', challenge)

@@ -19,10 +19,11 @@ from rewyn_policy.documents import (
     MisplacedError,
     Model,
     Text,
-    load_document,
+    parse_document,
 )
+from rewyn_policy.documents.document import MAX_BYTES
 from rewyn_policy.errors import DocumentError, UsageError
-from rewyn_policy.files import StrPath
+from rewyn_policy.files import StrPath, decode_text, read_bytes
 from rewyn_policy.policy.load import BUILTIN, Policy, load_policy
 from rewyn_policy.policy.model import Count
 
@@ -75,7 +76,10 @@ class TrustFile(Model):
         [], description="The digests of subjects or of statements."
     )
     images: list[Text] = Field(
-        ["*"], min_length=1, description="For admission: what is guarded. By default, everything."
+        ["*"],
+        min_length=1,
+        description="For admission: patterns of what is guarded; one that starts with ! exempts. "
+        "By default, everything.",
     )
     grace: Duration | None = Field(
         None, description="For admission: how long a lapsed verdict still admits, with a warning."
@@ -171,7 +175,10 @@ def _required(policy: StrPath | Policy) -> RequiredPolicy:
 
 
 def load_trust(path: StrPath) -> Trust:
-    document = load_document(path, TrustFile)
+    text = decode_text(read_bytes(path, MAX_BYTES), path)
+    if "PRIVATE KEY-----" in text:  # before any diagnostic can quote it
+        raise DocumentError(f"{path} holds a private key; a trust file takes only public ones")
+    document = parse_document(text, str(path), TrustFile)
     content, folder, files = document.content, Path(path).parent, [Path(path)]
     root = folder / content.trusted_root if content.trusted_root else None
     signers: dict[str, TrustedSigner] = {}
@@ -207,7 +214,7 @@ def _keyless(identity: str, issuer: str, trusted_root: StrPath | None) -> Truste
 def _located(location: Location) -> Iterator[None]:
     try:
         yield
-    except UsageError as error:
+    except (UsageError, ValueError) as error:  # the second, for a path that holds NUL
         raise DocumentError(location.explain(str(error))) from error
 
 

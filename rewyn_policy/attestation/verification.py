@@ -6,7 +6,7 @@ changes nothing, and one that falls short takes nothing away from one that holds
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 from pathlib import Path
 
 from pydantic import ValidationError
@@ -31,7 +31,6 @@ from rewyn_policy.wording import count, listing, printable
 
 CLOCK_SKEW = timedelta(minutes=5)
 _MOST_SHOWN = 10
-_LAST_MOMENT = datetime(9000, 1, 1, tzinfo=UTC)  # leaves room to add a grace period
 
 Check = Callable[[Predicate], Iterable[str]]
 """A further requirement. It gives each way in which a verdict falls short."""
@@ -155,8 +154,8 @@ def _open(bundle: Bundle, subject: Subject, trust: Trust) -> tuple[TrustedSigner
         place = ".".join(map(str, first["loc"])) or "the payload"
         raise VerificationError(f"its statement is malformed: {place}: {first['msg']}") from None
     predicate = statement.predicate
-    ends = [predicate.valid_until, _LAST_MOMENT]
-    ends += [min(predicate.decided_at, _LAST_MOMENT) + trust.max_age] if trust.max_age else []
+    ends = [predicate.valid_until]
+    ends += [predicate.decided_at + trust.max_age] if trust.max_age else []
     digest = digest_of(payload)
     return signer, Verified(statement, payload, digest, str(signer), bundle.source, min(ends))
 

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator
-from typing import Any
 
 import msgspec
 
@@ -15,6 +14,7 @@ from rewyn_policy.sbom.inventory import (
 )
 
 MEDIA_TYPE = "application/vnd.cyclonedx+json"
+_EXPRESSION = re.compile(r"\S+( (AND|OR|WITH) \S+)+")
 
 
 class _Named(msgspec.Struct):
@@ -56,8 +56,8 @@ class _Bom(msgspec.Struct, rename="camel"):
     components: list[_Component] | None = None
 
 
-def read(content: dict[str, Any]) -> Inventory:
-    bom = msgspec.convert(content, _Bom)
+def read(text: str) -> Inventory:
+    bom = msgspec.json.decode(text, type=_Bom)
     metadata = bom.metadata or _Metadata()
     roots = [metadata.component] if metadata.component else []
     serial = (bom.serial_number or "").removeprefix("urn:uuid:")
@@ -104,4 +104,5 @@ def _licenses(component: _Component) -> Iterator[str]:
     for entry in component.licenses or ():
         yield from licenses_in(entry.expression or "")
         if entry.license and (name := entry.license.id or entry.license.name):
-            yield name
+            # Scanners put an expression here too, when they do not know one of its ids.
+            yield from licenses_in(name) if _EXPRESSION.fullmatch(name) else [name]

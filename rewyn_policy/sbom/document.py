@@ -1,6 +1,5 @@
 """An SBOM as it was given: its original bytes, what it describes, and the facts in it."""
 
-import json
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -10,12 +9,17 @@ from typing import Any
 import msgspec
 
 from rewyn_policy.errors import EvidenceError
-from rewyn_policy.files import MIB, StrPath, digest_of, read_bytes
+from rewyn_policy.files import MIB, StrPath, decode_text, digest_of, read_bytes
 from rewyn_policy.sbom import cyclonedx, spdx
 from rewyn_policy.sbom.inventory import MODEL, Inventory
 from rewyn_policy.wording import listing
 
 MAX_BYTES = 256 * MIB
+
+
+class _Kind(msgspec.Struct, rename="camel"):
+    bom_format: str = ""
+    spdx_version: str = ""
 
 
 @dataclass(frozen=True)
@@ -61,17 +65,18 @@ def load_sbom(path: StrPath) -> Sbom:
 
 def parse_sbom(data: bytes, path: StrPath) -> Sbom:
     try:
-        content = json.loads(data)
-        if isinstance(content, dict) and content.get("bomFormat") == "CycloneDX":
-            return Sbom(Path(path).name, data, cyclonedx.read(content))
-        if isinstance(content, dict) and str(content.get("spdxVersion")).startswith("SPDX-2."):
-            return Sbom(Path(path).name, data, spdx.read(content))
+        text = decode_text(data, path)
+        kind = msgspec.json.decode(text, type=_Kind)
+        if kind.bom_format == "CycloneDX":
+            return Sbom(Path(path).name, data, cyclonedx.read(text))
+        if kind.spdx_version.startswith("SPDX-2."):
+            return Sbom(Path(path).name, data, spdx.read(text))
         problem = 'it has neither "bomFormat": "CycloneDX" nor an "spdxVersion" of 2'
     except RecursionError:
         problem = "it is nested too deeply"
     except msgspec.ValidationError as error:
         problem = str(error)
-    except ValueError as error:
+    except msgspec.DecodeError as error:
         problem = f"it is not JSON ({error})"
     raise EvidenceError(
         f"{path} cannot be read as an SBOM: {problem}. Give CycloneDX JSON or SPDX 2 JSON, "

@@ -1,12 +1,11 @@
 """A Rewyn behaviour manifest: the models, prompts, tools and data that an application used."""
 
-import json
 from typing import NamedTuple
 
 import msgspec
 
 from rewyn_policy.errors import EvidenceError
-from rewyn_policy.files import MIB, StrPath, read_bytes
+from rewyn_policy.files import MIB, StrPath, decode_text, read_bytes
 from rewyn_policy.sbom.parts import Part
 
 
@@ -30,11 +29,11 @@ class _Entry(msgspec.Struct):
 
 def load_manifest(path: StrPath) -> Manifest:
     try:
-        content = json.loads(read_bytes(path, 64 * MIB))
+        content = msgspec.json.decode(decode_text(read_bytes(path, 64 * MIB), path), type=dict)
         header = msgspec.convert(content, _Header)
         lists = [v for key, v in content.items() if isinstance(v, list) and key != "run_ids"]
         entries = [entry for listed in lists for entry in msgspec.convert(listed, list[_Entry])]
-    except (ValueError, RecursionError, msgspec.ValidationError) as error:
+    except (RecursionError, msgspec.DecodeError) as error:
         raise EvidenceError(f"{path} is not a Rewyn behaviour manifest: {error}") from None
     return Manifest(
         Part("application", header.application, _stated(header.version)),

@@ -1,7 +1,5 @@
 """Read SPDX 2 JSON. Its packages are the components."""
 
-from typing import Any
-
 import msgspec
 
 from rewyn_policy.sbom.inventory import Component, Inventory, licenses_in, sha256_digests
@@ -48,8 +46,8 @@ class _Document(msgspec.Struct, rename="camel"):
     relationships: list[_Relationship] = []
 
 
-def read(content: dict[str, Any]) -> Inventory:
-    document = msgspec.convert(content, _Document)
+def read(text: str) -> Inventory:
+    document = msgspec.json.decode(text, type=_Document)
     roots = set(document.document_describes)
     for relationship in document.relationships:
         if relationship.relationship_type == "DESCRIBES":

@@ -1,0 +1,149 @@
+"""Deciding again from the evidence, and a chain of releases."""
+
+import shutil
+from pathlib import Path
+
+import pytest
+
+from rewyn_policy.files import digest_of
+from tests.attestation.registries import FakeRegistry, push_image
+from tests.attestation.release import CHECK, POLICY, SIGN, VERIFY, predicate
+
+REPLAY = *VERIFY, "--replay"
+CHAINED = POLICY + "evidence: {baseline: attested}\n"
+NEXT = *CHECK, "--baseline", "before.jsonl", "--baseline-attestation", "before.sigstore.json"
+
+
+def first_file(statement):
+    return statement["predicate"]["results"][0]["runs"][0]["files"][0]
+
+
+def test_everything_that_was_read_is_replayed_whatever_it_is_now_called(cli, release):
+    rules = """\
+  - {id: steady, metric: correct, max_drop: 0.5}
+  - {id: branch, require: 'context.branch == "main" && context.build > 5'}
+  - {id: parts, require: 'size(sbom.components) == 1'}
+"""
+    release.write("policy.yaml", POLICY + rules)
+    release.results("before.jsonl", right=18), release.results("rerun.jsonl", right=20)
+    release.write("sbom.json", {"bomFormat": "CycloneDX", "components": [{"name": "torch"}]})
+    given = "rerun.jsonl", "--baseline", "before.jsonl", "--sbom", "sbom.json"
+    assert cli(*CHECK, *SIGN, *given, "--set", "branch=main", "--set", "build=7").code == 0
+    Path("kept/deep").mkdir(parents=True)
+    for number, name in enumerate(["results.jsonl", "rerun.jsonl", "before.jsonl"]):
+        Path(name).rename(f"kept/deep/{number}")
+    assert "without the SBOM sbom.json" in cli(*REPLAY, "kept").text
+    assert "the evidence gives the same verdict" in cli(*REPLAY, "kept", "sbom.json").out
+    assert cli(*REPLAY, "kept", "--sbom", "sbom.json").code == 0
+
+
+def test_an_sbom_that_no_rule_read_is_not_needed(cli, release):
+    release.sign(sbom=release.write("sbom.json", {"bomFormat": "CycloneDX"}))
+    assert cli(*REPLAY, "results.jsonl").code == 0
+
+
+def test_edited_or_absent_evidence(cli, signed):
+    ran = cli(*REPLAY, "policy.yaml")
+    assert ran.code == 1 and "is not among the files to replay" in ran.text
+    signed.results("results.jsonl", right=20)
+    ran = cli(*REPLAY, "results.jsonl")
+    assert ran.code == 1 and "differs from results.jsonl" in ran.text
+
+
+def test_a_signed_pass_over_failing_evidence(cli, signed):
+    failing = digest_of(signed.results("results.jsonl", right=10).read_bytes())
+    signed.forge(lambda statement: first_file(statement).update(digest=failing))
+    assert cli(*VERIFY).code == 0
+    ran = cli(*REPLAY, ".")
+    assert ran.code == 1 and 'deciding again gives "fail" (accuracy' in ran.text
+
+
+@pytest.mark.parametrize(
+    ("change", "said"),
+    [
+        (
+            lambda s: s["predicate"]["rules"][0]["values"].update({"metrics.correct.mean": 0.99}),
+            "metrics.correct.mean is signed as 0.99 but is 0.95",
+        ),
+        (predicate(validUntil="2999-01-01T00:00:00Z"), "validUntil is signed as 2999"),
+        (lambda s: s["predicate"]["subjects"][0].update(link="named"), "signed as named"),
+        (lambda s: s["predicate"]["results"][0].update(cases=2000), "cases is signed as 2000"),
+        (
+            lambda s: s["predicate"]["results"][0]["runs"][0].update(format="?"),
+            "cannot be replayed",
+        ),
+    ],
+)
+def test_a_claim_that_the_evidence_does_not_support(cli, signed, change, said):
+    signed.forge(change)
+    ran = cli(*REPLAY, ".")
+    assert ran.code == 1 and said in ran.text
+
+
+def test_replay_needs_the_policy_itself(cli, signed):
+    digest = signed.attestation.decision.policies[0].digest
+    ran = cli(*VERIFY[:-1], digest, "--replay", ".")
+    assert ran.code == 1 and "give --policy with the whole of bot 1.0.0" in ran.text
+
+
+@pytest.fixture
+def chain(signed):
+    """The signed release is now the earlier one, and the policy requires it as the baseline."""
+    shutil.copy("v.sigstore.json", "before.sigstore.json")
+    Path("results.jsonl").rename("before.jsonl")
+    signed.results("results.jsonl", right=20, id="next")
+    signed.write("policy.yaml", CHAINED)
+    return signed
+
+
+def test_a_chain_records_and_replays_its_link(cli, chain):
+    assert cli(*NEXT, *SIGN).code == 0
+    assert chain.statement()["predicate"]["baselineAttestations"] == [chain.attestation.digest]
+    assert cli(*REPLAY, ".").code == 0
+    assert "not the results of an attested release" in cli(*REPLAY, *Path().glob("*.jsonl")).text
+
+
+def test_a_baseline_with_no_attestation_is_refused(cli, chain):
+    ran = cli(*NEXT[:-2], *SIGN)
+    assert ran.code == 2 and "not the results of an attested release" in ran.text
+
+
+def test_an_edited_baseline_is_refused(cli, chain):
+    chain.results("before.jsonl", right=5, id="results.jsonl")
+    ran = cli(*NEXT, *SIGN)
+    assert ran.code == 2 and "the baseline was edited, or is of another run" in ran.text
+
+
+def test_part_of_an_attested_suite_is_not_its_baseline(cli, chain):
+    chain.write("policy.yaml", POLICY), chain.results("rerun.jsonl", right=20)
+    earlier = "check", "before.jsonl", "rerun.jsonl", *CHECK[2:], *SIGN[:-1], "before.sigstore.json"
+    assert cli(*earlier).code == 0
+    assert cli(*NEXT, *SIGN).code == 2
+    assert cli(*NEXT, *SIGN, "--baseline", "rerun.jsonl").code == 0
+
+
+def test_whom_the_chain_trusts(cli, chain):
+    chain.key("other")
+    assert "give --baseline-key or --baseline-trust" in cli(*NEXT).text
+    assert cli(*NEXT, "--baseline-key", "gate.pub").code == 0
+    assert "it says it is signed by key" in cli(*NEXT, "--baseline-key", "other.pub").text
+    chain.write("policy.yaml", CHAINED.replace("name: bot", "name: other-bot"))
+    assert "decided under another policy" in cli(*NEXT, "--baseline-key", "gate.pub").text
+
+
+def test_an_expired_release_is_still_the_baseline_but_a_revoked_one_is_not(cli, chain):
+    old = predicate(decidedAt="2020-01-01T00:00:00Z", validUntil="2020-01-31T00:00:00Z")
+    chain.forge(old, "before.sigstore.json")
+    policies = [{"digest": chain.attestation.decision.policies[0].digest}]
+    assert cli(*NEXT, "--baseline-trust", chain.trust(policies=policies)).code == 0
+    revoking = chain.trust(policies=policies, revoked=[digest_of(b"weights")])
+    assert "is revoked" in cli(*NEXT, "--baseline-trust", revoking).text
+
+
+def test_the_earlier_release_may_be_an_image(cli, release):
+    with FakeRegistry().serve() as registry:
+        tag = f"{registry.host}/bot:v1"
+        release.sign(subject=push_image(tag), push=True)
+        Path("results.jsonl").rename("before.jsonl")
+        release.results("results.jsonl", right=20, id="next"), release.write("policy.yaml", CHAINED)
+        assert cli(*NEXT[:-1], tag, *SIGN).code == 0
