@@ -21,9 +21,7 @@ _CHUNK = MIB
 _decoder: Callable[[Any], msgspec.json.Decoder[Any]] = cache(
     partial(msgspec.json.Decoder, strict=False)
 )
-_UP_TO_NON_FINITE = re.compile(
-    rb'((?:[^"NI-]++|"(?:[^"\\]++|\\.)*+"|-(?!I))*+)(?:NaN|-?Infinity)', re.DOTALL
-)
+_UP_TO_NON_FINITE = re.compile(rb'((?:[^"NI]++|"(?:[^"\\]++|\\.)*+")*+)(?:NaN|Infinity)', re.DOTALL)
 _ESCAPES = re.compile(rb"\\(?:\\|ud[89ab]..\\ud[c-f]..|(ud[89a-f]..))", re.IGNORECASE)
 
 
