@@ -108,6 +108,9 @@ def _size(selection: Selection) -> Iterator[UndecidedError]:
 def _declared_metrics(facts: Facts) -> Iterator[UndecidedError]:
     selection, suite = facts.candidate, facts.candidate.suite
     anywhere = {name for other in facts.release.suites.values() for name in other.columns.metrics}
+    for name in suite.displaced:
+        problem = f'the results have "{name}" itself, so "{suite.source(name)}" cannot stand for it'
+        yield UndecidedError(problem, "remove the mapping from `extends`")
     for written, terms in suite.terms.metrics.items():
         name = identifier(written)
         if name in AMOUNTS or not selection.metrics:

@@ -50,6 +50,12 @@ class Suite:
         self._terms = {identifier(name): value for name, value in terms.metrics.items()}
         sources = {name: t.source for name, t in terms.metrics.items() if t.source} | dict(mapped)
         self._sources = {identifier(name): identifier(source) for name, source in sources.items()}
+        self.displaced = sorted(
+            name
+            for name in map(identifier, mapped)
+            if self.source(name) != name and name in results.columns.metrics
+        )
+        """Metrics of the results that a child's mapping would hide from this layer."""
         self._columns: dict[str, _Column] = {}
 
     @cached_property

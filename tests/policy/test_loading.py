@@ -132,6 +132,13 @@ def test_a_child_maps_only_what_its_parent_expects_and_gets_another_layer():
     assert verdict.passed and verdict.policy.layers[0].digest != load_policy("org.yaml").digest
 
 
+def test_a_mapping_cannot_hide_the_metric_that_the_parent_means():
+    write_policy("org.yaml", "metrics.toxicity.mean == 1", expects={"toxicity": "Harm."})
+    write_policy("team.yaml", extends=[{"path": "org.yaml", "metrics": {"toxicity": "correct"}}])
+    verdict = check(write_results("new.jsonl", rows()), policy="team.yaml")
+    assert verdict.outcome == "error" and "cannot stand for it" in verdict.rules[0].message
+
+
 YAML = st.sampled_from(
     [
         *"[]{}:,&*!|>-#'\"\n\t\0é%@?",

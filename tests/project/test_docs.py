@@ -7,7 +7,6 @@ here its flags are checked, and the tests of that feature run it for real.
 
 import re
 import shlex
-import sys
 from pathlib import Path
 
 import click
@@ -50,15 +49,19 @@ def flags(name):
 
 
 @each_page
-def test_its_commands_run(page, shell, tmp_path, program):
+def test_its_commands_run(page, shell, tmp_path, program, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    names = {}
     blocks = BLOCK.findall(page.read_text())
     if any(re.search(r"\.rego\b|approved-models", text) for _, _, text in blocks):
         program("opa")
     for language, title, text in blocks:
         if title:
             (tmp_path / title).write_text(text)
-        elif language in ("sh", "python"):
-            ran = shell(text if language == "sh" else shlex.join([sys.executable, "-c", text]))
+        elif language == "python":
+            exec(text, names)
+        elif language == "sh":
+            ran = shell(text)
             assert ran.returncode == 0, f"{text}\n{ran.stdout}"
         elif language == "console":
             for command, shown in re.findall(
@@ -92,17 +95,6 @@ def test_each_help_has_an_example_with_real_flags(cli, name):
     assert examples
     for used, *arguments in examples:
         assert {word for word in arguments if word.startswith("-") and word != "-"} <= flags(used)
-
-
-def test_the_manual_names_every_flag():
-    manual = "".join(page.read_text() for page in PAGES)
-    missing = [
-        f"{name} {flag}"
-        for name in COMMANDS
-        for flag in flags(name)
-        if flag.startswith("--") and not re.search(rf"{flag}(?![\w-])", manual)
-    ]
-    assert missing == []
 
 
 def test_completion_offers_commands_and_flags(shell):

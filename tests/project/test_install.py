@@ -10,9 +10,8 @@ import yaml
 
 ROOT = Path(__file__).parents[2]
 FIRST_USE = """
-results=examples/release/v1.report.json
+results=examples/promptfoo.jsonl
 rewyn-policy init $results
-sed -i '/max_age:/d; s/^evidence:.*/&\\n  max_age: never/' policy.yaml
 rewyn-policy keygen gate
 rewyn-policy check $results --policy policy.yaml -o report.html \\
   --subject examples/release/prompt.txt --key gate.key --attestation v.sigstore.json
