@@ -5,7 +5,7 @@ description: Every model in the SBOM is among those of --set approved_models=NAM
 
 rules:
   - id: approved
-    rego: approved_models.rego
+    rego: main/approved_models.rego
     waivable: 14d
     why: Each model in a product has been reviewed for its terms, its data and its risks.
     fix: Use an approved model, or have this one reviewed and added to the list.

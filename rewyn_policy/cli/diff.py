@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from rewyn_policy.cli.options import PATH, at_option, results_options
+from rewyn_policy.cli.options import PATH, at_option, by_suite, reading_options, release_options
 from rewyn_policy.cli.output import defuse, emit
 from rewyn_policy.wording import count
 
@@ -23,7 +23,9 @@ _INDENT = " " * 10
 @click.command("diff")
 @click.argument("old", type=PATH)
 @click.argument("new", type=PATH)
-@results_options
+@click.argument("results", nargs=-1, type=PATH, callback=by_suite)
+@reading_options
+@release_options
 @at_option
 @click.option("--no-loosening", is_flag=True, help="Also fail on anything that might loosen.")
 @click.option("--format", type=click.Choice(["text", "json"]), default="text")
@@ -61,9 +63,6 @@ def command(old: str, new: str, no_loosening: bool, format: str, **past: Any) ->
     text = json.dumps(report, indent=2) if format == "json" else "\n".join(_text(report, layered))
     emit(defuse(text))
     return int(bool(problems))
-
-
-next(param for param in command.params if param.name == "results").required = False
 
 
 def _identity(policy: "Policy") -> dict[str, str]:

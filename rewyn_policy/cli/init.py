@@ -5,23 +5,14 @@ from pathlib import Path
 
 import click
 
-from rewyn_policy.cli.options import PATH, by_suite
+from rewyn_policy.cli.options import PATH, by_suite, reading_options
 from rewyn_policy.cli.output import defuse, emit
 from rewyn_policy.wording import count, printable
 
 
 @click.command("init")
 @click.argument("results", nargs=-1, type=PATH, callback=by_suite)
-@click.option(
-    "--baseline",
-    multiple=True,
-    type=PATH,
-    callback=by_suite,
-    help="Earlier results. This adds a regression rule for each score.",
-)
-@click.option("--target", metavar="NAME", help="The model or prompt, in a file with several.")
-@click.option("--baseline-target", metavar="NAME", help="The baseline's, if it is another.")
-@click.option("--input-format", metavar="NAME", help="By default, recognised from content.")
+@reading_options
 @click.option(
     "--output",
     "-o",
@@ -39,6 +30,8 @@ def command(
     output: Path,
 ) -> None:
     """Write a starter policy that RESULTS pass, and tests of it. Nothing is overwritten.
+
+    With --baseline, each score gets a regression rule too.
 
     \b
     Example:

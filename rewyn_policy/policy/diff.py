@@ -12,7 +12,14 @@ from typing import Any
 
 from rewyn_policy.policy.implication import implies
 from rewyn_policy.policy.load import Layer, Policy
-from rewyn_policy.policy.model import EVIDENCE_ID, Margin, MetricTerms, Rule, Terms
+from rewyn_policy.policy.model import (
+    EVIDENCE_ID,
+    MAX_AGE_WHEN_SIGNING,
+    Margin,
+    MetricTerms,
+    Rule,
+    Terms,
+)
 from rewyn_policy.policy.syntax import Syntax, UnreadableError, parse
 from rewyn_policy.times import format_duration, format_moment
 
@@ -59,7 +66,6 @@ _STRICTNESS: dict[str, Callable[[Any], Any]] = {
 }
 _MAY_THROW = ("/", "%", "member_index", "member_dot", "method", "function")
 _WORDS = ("why", "fix", "description", "expects")
-MAX_AGE_WHEN_SIGNING = timedelta(days=30)
 
 
 def differences(old: Policy, new: Policy) -> list[Difference]:

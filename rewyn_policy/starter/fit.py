@@ -7,7 +7,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import replace
 from datetime import datetime
 
-from rewyn_policy.decision.evidence import CLOCK_SKEW, MAX_AGE_WHEN_SIGNING
+from rewyn_policy.decision.evidence import CLOCK_SKEW
 from rewyn_policy.decision.facts import Facts
 from rewyn_policy.decision.release import Release
 from rewyn_policy.decision.rules import require, statistical
@@ -15,7 +15,7 @@ from rewyn_policy.decision.selection import Selection
 from rewyn_policy.decision.undecided import UndecidedError
 from rewyn_policy.decision.verdict import Outcome
 from rewyn_policy.errors import EvidenceError
-from rewyn_policy.policy.model import Rule, Terms
+from rewyn_policy.policy.model import MAX_AGE_WHEN_SIGNING, Rule, Terms
 from rewyn_policy.reports.overview import resolution
 from rewyn_policy.results import table
 from rewyn_policy.results.table import Results

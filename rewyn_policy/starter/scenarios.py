@@ -83,7 +83,9 @@ class _Release:
         yield from ("  cases:", f"    - count: {self.cases}", "      passed: true")
         scores = {bar.metric: _good(bar) for bar in self.plan.bars if bar.metric}
         scores = dict.fromkeys(self.plan.partial, 1) | scores
-        yield f"      scores: {_flow(scores or {'correct': True})}"
+        if len(scores) <= bool(self.plan.partial):  # a trial left with no score is an error
+            scores["some_score"] = True
+        yield f"      scores: {_flow(scores)}"
         for bar in self.plan.bars:
             yield from [f"      {bar.quantity}: {_flow(_good(bar))}"] * (bar.quantity in AMOUNTS)
         yield from ["  baseline: same"] * self.plan.compares
