@@ -113,7 +113,7 @@ def _declared_metrics(facts: Facts) -> Iterator[UndecidedError]:
         yield UndecidedError(problem, "remove the mapping from `extends`")
     for written, terms in suite.terms.metrics.items():
         name = identifier(written)
-        if name in AMOUNTS or not selection.metrics:
+        if not selection.metrics or (name in AMOUNTS and name not in selection.metrics):
             continue
         if suite.source(name) not in selection.metrics:
             if terms.min_cases or suite.source(name) not in anywhere:  # they would bind nothing

@@ -13,7 +13,7 @@ from typing import Any
 
 import msgspec
 
-from rewyn_policy.errors import ServiceError
+from rewyn_policy.errors import ServiceError, UsageError
 from rewyn_policy.files import MIB
 
 # OPA marks most of them as nondeterministic; these read the clock or the network unmarked.
@@ -56,7 +56,7 @@ def evaluate(files: Mapping[str, str], query: str, document: Any) -> Any:
 def _find() -> str:
     if opa := shutil.which("opa"):
         return str(Path(opa).absolute())
-    raise ServiceError(
+    raise UsageError(
         "Rego rules need the `opa` program, version 1 or later, on PATH. Install it with "
         "`conda install -c conda-forge opa` or `brew install opa`"
     )
