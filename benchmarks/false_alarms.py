@@ -77,14 +77,14 @@ def results(metrics, side):
     return tabulate(trials, Run(id=str(side)))
 
 
-def naive(before, after):
+def naive(before, after, level=0.05):
     """Whether "drop at most 2 points" blocks, and whether an unpaired z-test on cases does."""
     old, new = ([fmean(scores) for scores in run] for run in (before, after))
     means = fmean(old), fmean(new)
     squares = sum((x - mean) ** 2 for run, mean in zip((old, new), means, strict=True) for x in run)
     error = (squares / (len(old) - 1) / len(old)) ** 0.5
     drop = round(means[0] - means[1], 12)
-    return drop > MARGIN, drop > NormalDist().inv_cdf(0.95) * error
+    return drop > MARGIN, drop > NormalDist().inv_cdf(1 - level) * error
 
 
 def study(draw, replicates, metrics=1, margin=MARGIN, advised=False):
@@ -142,10 +142,20 @@ def rows():
         yield row(f"{points} points down, {kind}, {cases} x {trials}", draw, 5000)
 
 
-def cases_for_power(kind, key):
-    """The fewest cases, in steps of 5%, at which a 10-point drop is blocked 80% of the time."""
-    cases = 30 if key == "fail" else 150
-    while study(partial(simulated, cases, 3, 0.1, kind), 1000)[key] < 80:
+def cases_for_power(kind, level=None):
+    """The fewest cases, in steps of 5%, at which a 10-point drop is blocked 80% of the time.
+
+    By the gate or, given its level, by the z-test.
+    """
+
+    def power(cases):
+        draw, generator = partial(simulated, cases, 3, 0.1, kind), random.Random(1)
+        if level is None:
+            return study(draw, 1000)["fail"]
+        return sum(naive(*draw(generator), level)[1] for _ in range(1000)) / 10
+
+    cases = 20
+    while power(cases) < 80:
         cases = round(cases * 1.05)
     return cases
 
@@ -169,9 +179,7 @@ if __name__ == "__main__":
     )
     print_table(["A drop of exactly the margin, 0.05", "Passed"], at_margin)
     needed = (
-        (kind, cases_for_power(kind, "fail"), cases_for_power(kind, "z_test"))
+        (kind, *(cases_for_power(kind, level) for level in (None, 0.01, 0.05)))
         for kind in ("diffuse", "broken")
     )
-    print_table(
-        ["Cases to catch 10 points 80% of the time, at 3 trials", "Gate", "Unpaired z-test"], needed
-    )
+    print_table(["Cases to catch 10 points, at 3 trials", "Gate", "z-test at 1%", "at 5%"], needed)
