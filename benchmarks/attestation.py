@@ -23,7 +23,12 @@ rules: [{id: accuracy, require: metrics.correct.mean >= 0.9}]
 """
 OUR_HASH = "from rewyn_policy.attestation.subject import resolve_subject as hash"
 THEIR_HASH = "from model_signing.hashing import hash"
-TIMED = "{}\nimport time\nt = time.perf_counter()\nhash('model')\nprint(time.perf_counter() - t)"
+TIMED = """{}
+import time
+wall, cpu = time.perf_counter(), time.process_time()
+hash("model")
+print([time.perf_counter() - wall, time.process_time() - cpu])
+"""
 SIGN_ALL = """
 import pathlib, sys, rewyn_policy as gate
 for n in range(int(sys.argv[1])):
@@ -54,8 +59,8 @@ def hashing(label, sizes):
         commands = [[sys.executable, "-c", TIMED.format(code)] for code in (OUR_HASH, THEIR_HASH)]
         rounds = [[run_once(command, cwd=folder) for command in commands] for _ in range(5)]
     for name, costs in zip(("ours", "model-signing"), zip(*rounds, strict=True), strict=True):
-        cost = sorted(costs, key=lambda cost: float(cost.output))[len(costs) // 2]
-        figures = float(cost.output), cost.wall, cost.cpu
+        cost = sorted(costs, key=lambda cost: json.loads(cost.output))[len(costs) // 2]
+        figures = *json.loads(cost.output), cost.wall, cost.cpu
         yield label, name, *(f"{figure:.2f}" for figure in figures), f"{cost.megabytes:.0f}"
 
 
@@ -90,7 +95,7 @@ def main():
         "10,000 files of 4 KiB": [4096] * 10_000,
     }
     print_table(
-        ["Folder", "Tool", "Hashing alone, s", "Process, s", "CPU, s", "Peak MB"],
+        ["Folder", "Tool", "Hashing, s", "Its CPU, s", "Whole process, s", "Its CPU, s", "Peak MB"],
         [row for label, sizes in shapes.items() for row in hashing(label, sizes)],
     )
     with tempfile.TemporaryDirectory() as folder:

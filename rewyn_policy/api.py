@@ -90,19 +90,20 @@ def attest(
     paths = signing.attestation, signing.vsa, signing.test_result, inputs.get("audit_log")
     refuse_inside(_many(inputs.get("subjects")), paths)
     outputs = Outputs(taken=[inputs.get("baseline_attestation"), inputs.get("audit_log")])
-    with outputs.noted(), _audited(inputs) as record:
+    with outputs.noted():
         signing.claim(outputs, makes_sbom=inputs.get("sbom") is None)
-        if inputs.get("at") is not None:
-            raise UsageError("a signed verdict carries the real time, so signing refuses --at")
-        verdict, subjects, earlier = _decide(results, policy, inputs, signing, record)
-        if not verdict.passed:
-            return Attested(replace(verdict, notes=(*verdict.notes, *outputs.notes)), subjects)
-        attestation = sign(verdict, subjects, signing, earlier)
-        if record is not None:  # it is written first, so no signature exists without its record
-            record |= attestation.decision.model_dump(exclude_none=True)
-            record |= {"statement": attestation.digest, "signer": attestation.signer}
-    outputs.write(dict(attestation.files.values()))
-    pushed = push(attestation, subjects) if signing.push else ()
+        with _audited(inputs) as record:  # it closes first, so no attestation lacks its record
+            if inputs.get("at") is not None:
+                raise UsageError("a signed verdict carries the real time, so signing refuses --at")
+            verdict, subjects, earlier = _decide(results, policy, inputs, signing, record)
+            if not verdict.passed:
+                return Attested(replace(verdict, notes=(*verdict.notes, *outputs.notes)), subjects)
+            attestation = sign(verdict, subjects, signing, earlier)
+            if record is not None:
+                record |= attestation.decision.model_dump(exclude_none=True)
+                record |= {"statement": attestation.digest, "signer": attestation.signer}
+        outputs.write(dict(attestation.files.values()))
+        pushed = push(attestation, subjects) if signing.push else ()
     return Attested(verdict, subjects, attestation, pushed)
 
 

@@ -28,8 +28,11 @@ class Outputs:
         self._claimed: dict[Path, Path | None] = {
             Path(os.path.realpath(path)): None for path in taken if path
         }
+        self._written: list[Path] = []
 
-    def claim(self, path: Path, is_earlier: Callable[[Path, bytes], bool], advice: str) -> None:
+    def claim(
+        self, path: Path, is_earlier: Callable[[Path, bytes], bool], advice: str = "choose another"
+    ) -> None:
         """Take a path, if it is free or holds what an earlier run would have written there."""
         real = Path(os.path.realpath(path))
         if real in self._claimed:
@@ -47,7 +50,9 @@ class Outputs:
 
     @property
     def notes(self) -> list[str]:
-        """What became of the earlier files, for a run that writes none."""
+        """What is on disk, for a run that does not end well."""
+        if self._written:
+            return [f"the pass was signed, and is in {', '.join(map(str, self._written))}"]
         moved = filter(None, self._claimed.values())
         return [f"an earlier run's file is kept as {aside.name}" for aside in moved]
 
@@ -64,6 +69,7 @@ class Outputs:
         """In order. Only once all are written do they replace the earlier ones for good."""
         for path, data in files.items():
             write_file(path, data)
+        self._written = list(files)
         for aside in filter(None, self._claimed.values()):
             with suppress(OSError):
                 aside.unlink()

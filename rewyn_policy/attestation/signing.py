@@ -84,20 +84,20 @@ class Signing:
         return Path(self.attestation).with_name(forms.link_name(self.link, self.signer))
 
     def claim(self, outputs: Outputs, *, makes_sbom: bool) -> None:
-        """Take each output's path, and refuse what cannot work, before the long work starts."""
-        elsewhere = "choose another path"
+        """Take each output's path, before anything else can fail."""
         for path in filter(None, (self.attestation, self.vsa, self.test_result)):
-            outputs.claim(Path(path), is_envelope, elsewhere)
+            outputs.claim(Path(path), is_envelope)
         if makes_sbom and self.sbom_path:
             advice = "give it with --sbom, or name the attestation differently"
             outputs.claim(self.sbom_path, is_generated_sbom, advice)
+        if self.link_path:
+            outputs.claim(self.link_path, is_envelope)
+
+    def require_fit(self, subjects: Sequence[Subject]) -> None:
+        """Refuse what cannot work, before the results are read."""
         _ = self.signer
         if not (self.attestation or self.push):
             raise UsageError("say where the attestation goes: give --attestation FILE, or --push")
-        if self.link_path:
-            outputs.claim(self.link_path, is_envelope, elsewhere)
-
-    def require_fit(self, subjects: Sequence[Subject]) -> None:
         if not subjects:
             raise UsageError("say which artifact the verdict is about: give --subject")
         if self.push and not any(subject.image for subject in subjects):

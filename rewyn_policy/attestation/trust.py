@@ -237,6 +237,7 @@ def _policy(entry: PolicyEntry, folder: Path, files: list[Path]) -> RequiredPoli
     if entry.name not in (None, policy.name) or entry.digest not in (None, policy.digest):
         raise UsageError(f"{entry.path} is {policy.name}, with the digest {policy.digest}")
     for layer in policy.layers:
-        file = Path(layer.document.file)
-        files += [file, *(file.parent / module for module in layer.modules)]
+        if not layer.document.file.startswith(BUILTIN):
+            file = Path(layer.document.file)
+            files += [file, *(file.parent / module for module in layer.modules)]
     return RequiredPolicy.of(policy)

@@ -108,16 +108,16 @@ def _document(accepted: "Acceptance", replayed: bool) -> dict[str, Any]:
 def _summary(verified: "Verified") -> Iterator[tuple[str, str]]:
     predicate = verified.predicate
     yield "signer", verified.signer
-    yield "statement", verified.digest
+    yield "statement", verified.digest  # whole, to be copied into `revoked`
     for layer in reversed(predicate.policies):
-        yield "policy", f"{layer.name} {layer.version} ({layer.digest})"
+        yield "policy", f"{layer.name} {layer.version} ({layer.digest[:19]})"
     outcomes = Counter(rule.outcome for rule in predicate.rules)
     yield "rules", ", ".join(f"{number} {outcome}" for outcome, number in outcomes.items())
     for rule in predicate.rules:
         if waiver := rule.waiver:
             yield "waived", f"{rule.id}, by {waiver.approver}: {waiver.reason}"
     sbom = predicate.sbom
-    yield "sbom", f"{sbom.name} ({sbom.digest})" + ", made by signing" * sbom.generated
+    yield "sbom", f"{sbom.name} ({sbom.digest[:19]})" + ", made by signing" * sbom.generated
     named = all(terms.link == "named" for terms in predicate.subjects)
     yield (
         "results",

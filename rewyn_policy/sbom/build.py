@@ -5,9 +5,8 @@ trip through the library drops fields.
 """
 
 import json
-import warnings
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from datetime import datetime
 from typing import Any
 from urllib.parse import quote
@@ -26,6 +25,7 @@ from cyclonedx.model.bom import Bom
 from cyclonedx.model.component import Component, ComponentType
 from cyclonedx.output import make_outputter
 from cyclonedx.schema import OutputFormat, SchemaVersion
+from cyclonedx.schema.schema import SCHEMA_VERSIONS
 
 from rewyn_policy import __version__
 from rewyn_policy.errors import EvidenceError
@@ -76,7 +76,7 @@ def enrich(sbom: Sbom, parts: Parts, at: datetime, attestations: Sequence[str] =
 
 def _merge(content: dict[str, Any], ours: dict[str, Any]) -> None:
     metadata = content["metadata"] = content.get("metadata") or {}
-    added, root = ours.get("components", []), ours["metadata"].get("component")
+    added, root = ours["components"], ours["metadata"].get("component")
     theirs = metadata.get("component")
     if root and (not theirs or theirs.get("bom-ref") == root["bom-ref"]):
         metadata["component"] = (theirs or {}) | root
@@ -107,34 +107,38 @@ def _add(into: list[Any], entries: list[Any]) -> None:
 
 
 def _content(parts: Parts, at: datetime, attestations: Sequence[str], spec: str) -> dict[str, Any]:
-    everything = [parts.root, *parts.others] if parts.root else parts.others
+    tool = Component(type=ComponentType.APPLICATION, name=PREFIX.rstrip(":"), version=__version__)
+    pointers = [
+        ExternalReference(type=ExternalReferenceType.ATTESTATION, url=XsUri(_escaped(location)))
+        for location in attestations
+    ]
+    bom = Bom(external_references=pointers)
+    bom.metadata.timestamp = at
+    bom.metadata.tools.components.add(tool)
+    text = make_outputter(bom, OutputFormat.JSON, _VERSIONS[spec]).output_as_string()
+    content: dict[str, Any] = json.loads(text)
+    # One by one: inside a Bom, the library takes quadratic time over them.
+    components = list(
+        _components([parts.root, *parts.others] if parts.root else parts.others, spec)
+    )
+    if parts.root:
+        root = content["metadata"]["component"] = components.pop(0)
+        references = [component["bom-ref"] for component in components]
+        content["dependencies"] = [{"ref": root["bom-ref"], "dependsOn": references}]
+    return content | {"components": components}
+
+
+def _components(parts: Sequence[Part], spec: str) -> Iterator[dict[str, Any]]:
     seen: Counter[str] = Counter()
-    by_reference = {}
-    for part in everything:
+    for part in parts:
         reference = f"{PREFIX}{part.role}:{_escaped(part.name)}"
         seen[reference] += 1
-        by_reference[reference + (f"#{seen[reference]}" if seen[reference] > 1 else "")] = part
-    components = [_component(part, reference) for reference, part in by_reference.items()]
-    bom = Bom(components=components[1:] if parts.root else components)
-    bom.metadata.timestamp = at
-    bom.metadata.tools.components.add(
-        Component(type=ComponentType.APPLICATION, name=PREFIX.rstrip(":"), version=__version__)
-    )
-    for location in attestations:
-        url = XsUri(_escaped(location))
-        bom.external_references.add(
-            ExternalReference(type=ExternalReferenceType.ATTESTATION, url=url)
-        )
-    if parts.root:
-        bom.metadata.component = components[0]
-        bom.register_dependency(components[0], components[1:])
-    with warnings.catch_warnings(action="ignore"):  # it warns of a root with no dependencies
-        text = make_outputter(bom, OutputFormat.JSON, _VERSIONS[spec]).output_as_string()
-    content: dict[str, Any] = json.loads(text)
-    for component in content.get("components", ()):  # the library has no model of `data`
-        if kind := _DATA.get(by_reference[component["bom-ref"]].role):
-            component["data"] = [{"type": kind, "name": component["name"]}]
-    return content
+        reference += f"#{seen[reference]}" if seen[reference] > 1 else ""
+        component: Any = _component(part, reference)
+        written = json.loads(component.as_json(view_=SCHEMA_VERSIONS[_VERSIONS[spec]]))
+        if part.role in _DATA:  # the library has no model of `data`
+            written["data"] = [{"type": _DATA[part.role], "name": part.name}]
+        yield written
 
 
 def _component(part: Part, reference: str) -> Component:

@@ -3,13 +3,18 @@
 import base64
 import json
 import re
+import time
 from contextlib import contextmanager
 from urllib.parse import parse_qs, urlsplit
+
+import jwt
+from cryptography.hazmat.primitives.serialization import Encoding
 
 from rewyn_policy.attestation.image import parse_image
 from rewyn_policy.attestation.registry import INDEX, MANIFEST, Descriptor, Registry
 from rewyn_policy.files import digest_of
 from tests.attestation.servers import free_port, listening, serving
+from tests.attestation.sigstore_stand_in import Sigstore
 
 USER, PASSWORD = "gate", "registry-password"
 BASIC = base64.b64encode(f"{USER}:{PASSWORD}".encode()).decode()
@@ -21,18 +26,41 @@ def crane_registry(crane):
     return listening([crane, "registry", "serve", "--address", f"127.0.0.1:{port}"], port)
 
 
-def docker_registry(program, folder):
-    """It asks for USER and PASSWORD."""
+def docker_registry(program, folder, auth=None):
+    """By default it asks for USER and PASSWORD."""
     port = free_port()
     (folder / "htpasswd").write_text(f"{USER}:{_HTPASSWD}\n")
     config = {
         "version": 0.1,
         "storage": {"filesystem": {"rootdirectory": str(folder / "storage")}},
         "http": {"addr": f"127.0.0.1:{port}"},
-        "auth": {"htpasswd": {"realm": "test", "path": str(folder / "htpasswd")}},
+        "auth": auth or {"htpasswd": {"realm": "test", "path": str(folder / "htpasswd")}},
     }
     (folder / "config.yml").write_text(json.dumps(config))
     return listening([program, "serve", folder / "config.yml"], port)
+
+
+@contextmanager
+def token_service(folder):
+    """Grants USER whatever is asked, and others only pulls. Yields docker-registry's `auth`."""
+    authority = Sigstore()  # for its self-signed certificate
+    (folder / "root.pem").write_bytes(authority.root.public_bytes(Encoding.PEM))
+    chain = {"x5c": [base64.b64encode(authority.root.public_bytes(Encoding.DER)).decode()]}
+
+    def issue(method, path, headers, body):
+        query = parse_qs(urlsplit(path).query)
+        kind, name, actions = query["scope"][0].split(":")
+        known = headers.get("Authorization") == f"Basic {BASIC}"
+        access = {"type": kind, "name": name, "actions": actions.split(",") if known else ["pull"]}
+        claims = {"iss": "tests", "aud": query["service"][0], "exp": int(time.time()) + 600}
+        token = jwt.encode(
+            claims | {"access": [access]}, authority.authority.private, "ES256", chain
+        )
+        return 200, {}, json.dumps({"token": token}).encode()
+
+    with serving(issue) as host:
+        terms = {"realm": f"http://{host}/token", "service": "registry", "issuer": "tests"}
+        yield {"token": terms | {"rootcertbundle": str(folder / "root.pem")}}
 
 
 def push_image(reference, platforms=()):

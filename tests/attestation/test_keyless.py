@@ -21,8 +21,7 @@ def verifying(identity=IDENTITY, issuer=ISSUER, root="root.json"):
 
 @pytest.fixture
 def sigstore(release, monkeypatch):
-    oidc = pytest.importorskip("sigstore.oidc")
-    monkeypatch.setattr(oidc, "detect_credential", lambda: None)
+    monkeypatch.setattr("sigstore.oidc.detect_credential", lambda: None)
     with Sigstore().serve() as services:
         release.write("config.json", services.trust_config)
         release.write("root.json", services.trusted_root)

@@ -115,7 +115,6 @@ def test_keys_that_cannot_sign(cli, release):
 def test_a_key_in_an_hsm(cli, release, program, missing, monkeypatch):
     utility = program("softhsm2-util")
     library = next(Path("/usr/lib").glob("softhsm/libsofthsm2.so"), None)
-    pytest.importorskip("pkcs11")
     monkeypatch.setenv("PYKCS11LIB", str(library or missing("SoftHSM's library is not installed")))
     Path("tokens").mkdir()
     config = release.write("hsm.conf", f"directories.tokendir = {release.folder / 'tokens'}\n")

@@ -10,7 +10,13 @@ from rewyn_policy.attestation.bundle import MEDIA_TYPE
 from rewyn_policy.attestation.image import parse_image
 from rewyn_policy.attestation.referrers import Attachment, attach, fetch_bundles
 from rewyn_policy.attestation.statement import PREDICATE_TYPE
-from tests.attestation.registries import BASIC, crane_registry, docker_registry, push_image
+from tests.attestation.registries import (
+    BASIC,
+    crane_registry,
+    docker_registry,
+    push_image,
+    token_service,
+)
 from tests.attestation.release import CHECK, TRUSTING, run
 
 PUSH = (*CHECK, "--key", "gate.key", "--push", "--subject")
@@ -92,6 +98,19 @@ def test_concurrent_writers_lose_nothing(tag):
     with ThreadPoolExecutor(len(contents)) as pool:
         list(pool.map(lambda data: attach(image, [Attachment(MEDIA_TYPE, data, {})]), contents))
     assert sorted(bundle.data for bundle in fetch_bundles(image)) == contents
+
+
+def test_tokens_let_a_user_push_and_anyone_verify(cli, release, program, tmp_path):
+    with (
+        token_service(tmp_path) as auth,
+        docker_registry(program("docker-registry"), tmp_path, auth) as host,
+    ):
+        login = release.write("docker/config.json", {"auths": {host: {"auth": BASIC}}})
+        push_image(tag := f"{host}/ai/bot:v1")
+        assert cli(*PUSH, tag).code == 0
+        login.unlink()
+        assert cli("verify", tag, *TRUSTING).code == 0
+        assert "would not take an upload" in cli(*PUSH, tag).text
 
 
 def test_a_missing_or_wrong_password_is_not_absence(cli, release, program, tmp_path):

@@ -37,6 +37,17 @@ def test_everything_that_was_read_is_replayed_whatever_it_is_now_called(cli, rel
     assert cli(*REPLAY, "kept", "--sbom", "sbom.json").code == 0
 
 
+def test_a_rego_rule_is_replayed_and_needs_opa(cli, release, program, monkeypatch):
+    program("opa")
+    release.write("rule.rego", 'package main\n\ndeny contains "few" if input.cases < 20\n')
+    release.write("policy.yaml", POLICY + "  - {id: enough, rego: rule.rego}\n")
+    release.sign()
+    assert cli(*REPLAY, ".").code == 0
+    monkeypatch.setenv("PATH", "")
+    ran = cli(*REPLAY, ".")
+    assert ran.code == 2 and "opa" in ran.text.lower()
+
+
 def test_an_sbom_that_no_rule_read_is_not_needed(cli, release):
     release.sign(sbom=release.write("sbom.json", {"bomFormat": "CycloneDX"}))
     assert cli(*REPLAY, "results.jsonl").code == 0

@@ -120,8 +120,9 @@ def test_a_waiver_is_recorded_and_shortens_the_life(cli, release):
         (lambda release: release.write("policy.yaml", "rules: ["), (), 2),
         (lambda release: Path("gate.key").unlink(), (), 2),
         (lambda release: None, ("--at", "2030-01-01"), 2),
+        (lambda release: None, ("--audit-log", "policy.yaml"), 2),
     ],
-    ids=["fail", "no results", "bad policy", "no key", "--at"],
+    ids=["fail", "no results", "bad policy", "no key", "--at", "bad log"],
 )
 def test_after_a_refusal_no_earlier_file_is_in_place_or_lost(cli, release, spoil, more, code):
     assert cli(*CHECK, *SIGN, "--vsa", "vsa.json").code == 0

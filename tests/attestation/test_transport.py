@@ -145,6 +145,13 @@ def test_a_fault_is_never_absence(cli, registry, monkeypatch, part, fault):
     assert ran.code == 2 and f"the registry {registry.host}" in ran.text
 
 
+def test_a_failed_push_is_an_error_that_says_where_the_attestation_is(cli, registry):
+    registry.interfere = lambda method, path, headers: method == "PUT" and (403, {}, b"")
+    signing = "--subject", registry.image, "--key", "gate.key", "--attestation", "new.json"
+    ran = cli(*CHECK, *signing, "--push")
+    assert ran.code == 2 and "the pass was signed, and is in new.cdx.json, new.json" in ran.text
+
+
 def test_a_passing_fault_is_retried(cli, registry):
     faults = [(503, {}, b"")]
     registry.interfere = lambda method, path, headers: "/blobs/" in path and faults and faults.pop()
