@@ -8,6 +8,7 @@ scores by exact match and saves a report.
 """
 
 import json
+import os
 import statistics
 import subprocess
 import sys
@@ -87,7 +88,8 @@ def throughput(peers, count=2000):
             "rewyn test": [peers / "rewyn", *rewyn, "--json", "--min-success", 1],
             "pydantic-evals": [peers / "python", "pydantic_run.py", target],
         }
-        costs = side_by_side(*commands.values(), runs=3, stderr=subprocess.DEVNULL)
+        here = os.environ | {"PYTHONPATH": "."}
+        costs = side_by_side(*commands.values(), runs=3, stderr=subprocess.DEVNULL, env=here)
         assert "(100.0%)" in costs[0].output
         for name, cost in zip(commands, costs, strict=True):
             ratios = f"{cost.wall / costs[0].wall:.1f}x", f"{cost.cpu / costs[0].cpu:.1f}x"

@@ -1,8 +1,10 @@
 """What `eval` and `calibrate` share: options for calling models, a progress bar, and a report."""
 
+import gc
 import json
 import signal
 import sys
+import time
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, redirect_stdout, suppress
@@ -14,7 +16,8 @@ from rewyn_policy.cli.options import PATH, together
 from rewyn_policy.cli.output import defuse, emit, warn
 from rewyn_policy.wording import printable
 
-POSITIVE = click.FloatRange(0, 1e9, min_open=True)
+POSITIVE = click.FloatRange(0, min_open=True)
+QUIET_SECONDS = 30
 
 running_options = together(
     click.option("--output", "-o", type=PATH, help="Where to write the results, as JSON Lines."),
@@ -59,7 +62,7 @@ def show(report: Any, format: str) -> None:
 
 
 @contextmanager
-def running() -> Iterator[Callable[[int, int], None] | None]:
+def running() -> Iterator[Callable[[int, int], None]]:
     """Yield the `progress` of a run. What evaluated code prints stays out of the report."""
     seen: set[str] = set()
 
@@ -74,9 +77,25 @@ def running() -> Iterator[Callable[[int, int], None] | None]:
         with suppress(ValueError):  # only the main thread may; a cancelled CI job sends this
             before = signal.signal(signal.SIGTERM, signal.default_int_handler)
             stack.callback(signal.signal, signal.SIGTERM, before)
-        progress = _bar(stack) if sys.stderr and sys.stderr.isatty() else None
+        # The other commands seldom collect cycles. Evaluated code may leave large things in them.
+        stack.callback(gc.set_threshold, *gc.get_threshold())
+        gc.set_threshold(2000)
+        progress = _bar(stack) if sys.stderr and sys.stderr.isatty() else _log()
         stack.enter_context(redirect_stdout(sys.stderr))
         yield progress
+
+
+def _log() -> Callable[[int, int], None]:
+    """A line now and then, since some CI systems end a job that says nothing."""
+    last = time.monotonic()
+
+    def report(done: int, total: int) -> None:
+        nonlocal last
+        if time.monotonic() - last >= QUIET_SECONDS:
+            last = time.monotonic()
+            warn(f"{done:,} of {total:,} trials done")
+
+    return report
 
 
 def _bar(stack: ExitStack) -> Callable[[int, int], None]:

@@ -80,10 +80,12 @@ def _conventional(fields: dict[str, Any]) -> dict[str, Any]:
     others = {name: value for name, value in fields.items() if name not in _FIELDS}
     if isinstance(others.get("model"), str):
         known.setdefault("models", [others.pop("model")])
-    if others and isinstance(known.get("metadata", {}), dict):
-        known["metadata"] = others | known.get("metadata", {})
     if isinstance(calls := known.get("tool_calls"), list):
         known["tool_calls"] = list(map(_tool_name, calls))
+        if known["tool_calls"] != calls:
+            others["tool_calls"] = calls  # with their arguments
+    if others and isinstance(known.get("metadata", {}), dict):
+        known["metadata"] = others | known.get("metadata", {})
     if isinstance(usage := known.get("usage"), dict):
         tokens = {_TOKENS.get(name, name): used for name, used in usage.items() if used is not None}
         known["usage"] = tokens if {"input_tokens", "output_tokens"} & set(tokens) else None

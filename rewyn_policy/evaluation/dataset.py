@@ -37,7 +37,10 @@ def _records(source: Source) -> Iterator[tuple[str, dict[str, Any]]]:
     elif sheet := find_sheet(source, lambda names: "input" in map(identifier, names)):
         columns = positions(sheet)
         for line, row in sheet.rows():
-            yield f"line {line}", {name: row[at] for name, at in columns.items() if row[at].strip()}
+            yield (
+                f"line {line}",
+                {name: cell for name, at in columns.items() if (cell := row[at].strip())},
+            )
         return
     else:
         raise source.json.fault or EvidenceError(

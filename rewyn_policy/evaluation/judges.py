@@ -129,7 +129,7 @@ class LLMJudge(Evaluator):
     @cached_property
     def method(self) -> str:
         model = self.model.name, self.model.settings
-        return fingerprint(self.version, model, self.votes, _INSTRUCTIONS, _SCHEMA)
+        return fingerprint(self.version, model, self.votes, self.threshold, _INSTRUCTIONS, _SCHEMA)
 
     async def _run(self, subject: Subject) -> Any:
         return await self._grade(subject)  # each call has its own deadline, which is recorded

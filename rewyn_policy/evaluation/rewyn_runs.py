@@ -38,6 +38,13 @@ class RunEvent(msgspec.Struct):
     payload: dict[str, Any] = {}
 
 
+class ToolCall(msgspec.Struct):
+    name: str
+    arguments: Any
+    result: Any
+    is_error: bool
+
+
 class RewynRun(msgspec.Struct):
     manifest: Manifest
     events: list[RunEvent]
@@ -45,16 +52,26 @@ class RewynRun(msgspec.Struct):
     def _payloads(self, type: str) -> list[dict[str, Any]]:
         return [event.payload for event in self.events if event.type == type]
 
+    @property
+    def tool_calls(self) -> list[ToolCall]:
+        returns = {str(r.get("tool_call_id")): r for r in self._payloads("TOOL_RETURNED")}
+        calls = []
+        for call in self._payloads("TOOL_CALLED"):
+            end = returns.get(str(call.get("tool_call_id")), {})
+            outcome = end.get("result"), bool(end.get("is_error"))
+            calls.append(ToolCall(str(call.get("name")), call.get("arguments"), *outcome))
+        return calls
+
     def answer(self) -> Answer:
-        run, returns = self.manifest, self._payloads("TOOL_RETURNED")
+        run, calls = self.manifest, self.tool_calls
         unfinished = None if run.status == "succeeded" else f'the run\'s status is "{run.status}"'
         took = in_utc(run.ended_at) - in_utc(run.started_at) if run.ended_at else None
         models = {f"{c.get('provider')}:{c.get('model')}" for c in self._payloads("MODEL_CALLED")}
         return Answer(
             run.output,
-            tool_calls=[str(call.get("name")) for call in self._payloads("TOOL_CALLED")],
-            tool_results=[result.get("result") for result in returns],
-            tool_errors=[str(result.get("name")) for result in returns if result.get("is_error")],
+            tool_calls=[call.name for call in calls],
+            tool_results=[call.result for call in calls],
+            tool_errors=[call.name for call in calls if call.is_error],
             usage=run.usage,
             cost=self._cost(),
             latency_ms=None if took is None else took.total_seconds() * 1000,

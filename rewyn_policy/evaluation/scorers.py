@@ -105,7 +105,8 @@ class Scorers:
             return [self._judge(check.judge)]
         if reference := check.evaluator:
             if reference not in self._imported:
-                self._imported[reference] = find_evaluators(reference, self._suite.folder)
+                found = find_evaluators(reference, self._suite.folder)
+                self._imported[reference] = list(map(_pinned, found))
             return self._imported[reference]
         argument = check.written[check.kind]
         if check.kind in _TEXTUAL:
@@ -124,6 +125,13 @@ class Scorers:
         options = defaults.model_dump(exclude_none=True) | judged.model_dump(exclude_none=True)
         options["model"] = self._models[judged.model]
         return LLMJudge(**options)
+
+
+def _pinned(scorer: Evaluator) -> Evaluator:
+    """A case only names this one, so its threshold and arguments count as part of its method."""
+    pinned = copy(scorer)
+    pinned.method = scorer.fingerprint()
+    return pinned
 
 
 def _named(

@@ -1,4 +1,5 @@
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -7,7 +8,8 @@ from pathlib import Path
 import pytest
 import yaml
 
-from tests.evaluation.helpers import EXAMPLES
+from rewyn_policy.evaluation.suite import SuiteFile
+from tests.evaluation.helpers import EXAMPLES, ROOT
 
 
 @pytest.fixture(autouse=True)
@@ -81,3 +83,15 @@ def test_the_indexed_jobs_pods_cover_the_suite_even_if_one_restarts(cli):
     for index in (*range(job["completions"]), 0):
         assert shell(script, JOB_COMPLETION_INDEX=str(index)) == 0
     assert cli("check", "results", "-p", "examples/suite/policy.yaml").code == 0
+
+
+@pytest.mark.parametrize("page", ["evaluation.md", "scoring.md"])
+def test_the_docs_python_runs_and_their_suites_load(page):
+    text, names = (ROOT / "docs" / page).read_text(), {}
+    blocks = re.findall(r"^```(python|yaml)\n(.*?)^```", text, re.DOTALL | re.MULTILINE)
+    assert blocks
+    for language, block in blocks:
+        if language == "python":
+            exec(block, names)
+        else:
+            SuiteFile.model_validate({"name": "n", "dataset": "d"} | yaml.safe_load(block))

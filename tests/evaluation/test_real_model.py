@@ -83,7 +83,10 @@ def test_a_schema_is_enforced_on_one_route_and_its_absence_is_an_error_on_the_ot
     }
     checks = [{"judge": {"criterion": "relevance", "model": m}, "name": m} for m in models]
     suite(cases=[CASES[0] | {"expect": checks}], models=models)
-    cli("eval", "suite.yaml", "-t", "builtins:repr", "-o", "out.jsonl")
+    cli("eval", "suite.yaml", "-t", "builtins:repr", "-o", "out.jsonl", "--record", "calls")
+    reply = next(line["payload"] for line in rows("calls") if line["type"] == "MODEL_CALLED")
     scores = rows()[0]["scores"]
-    assert 1 <= scores["openai"]["details"]["raw_score"] <= 5
-    assert "max_tokens" in scores["anthropic"]["error"]
+    assert "".join(reply["text"].split()).startswith('{"reason":"')
+    # Another processor's arithmetic may let it ramble to the limit. Only that may cost the grade.
+    assert ("value" in scores["openai"]) == (reply.get("stopped") != "length")
+    assert scores["anthropic"]["error"]

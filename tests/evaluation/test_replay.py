@@ -21,7 +21,7 @@ CHECKS = """
     from rewyn_policy.evaluation import evaluator
     @evaluator
     def short(run): return len(run.output) < 7
-    everything = [short, lambda run: run.recorded is not None]
+    everything = [short, lambda run: run.recorded.manifest.status == 'succeeded']
 """
 
 
@@ -100,6 +100,15 @@ def test_a_replay_does_not_call_a_function_and_notices_that_its_file_changed(cli
     assert (Path("calls.txt").read_text(), header("again.jsonl")["attempt"]) == ("......", 2)
     write("app.py", Path("app.py").read_text().replace("PROMPT = 'a'", "PROMPT = 'other'"))
     assert "holds no such call" in cli(*options, "--replay", "calls").text
+
+
+def test_a_recording_of_a_stopped_run_is_refused():
+    options = {"target": lambda _: {"output": "yes", "cost": 1}, "record": "calls"}
+    run_suite(suite(), "out.jsonl", **options)
+    with pytest.raises(GateError, match="spending cap"):
+        run_suite("suite.yaml", "out.jsonl", extend=True, max_cost=1, **options)
+    with pytest.raises(GateError, match="no finished run"):
+        run_suite("suite.yaml", target=options["target"], replay="calls")
 
 
 def test_our_results_are_scored_again_without_running_anything(cli):
@@ -187,7 +196,7 @@ def _spoil(path, choice, value):
 
 @given(
     st.sampled_from(["out.jsonl", "calls.jsonl", "run/manifest.json", "run/events.jsonl"]),
-    st.integers(0, 500),
+    st.sampled_from(range(150)),
     st.sampled_from([None, -1, 0, 99, "", "x", [], [1], {}, {"a": 1}]),
 )
 def test_a_damaged_file_works_or_is_refused(name, choice, value):

@@ -2,6 +2,7 @@
 
 import importlib
 import itertools
+from pathlib import Path
 
 import pytest
 
@@ -63,8 +64,11 @@ def test_their_results_and_recorded_runs_are_scored(rewyn, agent):
     recorded = rewyn.replay.recorder.RecordedRun.load(result.run_id)
     checks = [ours.exact_match(), ours.tool_correctness(["find"]), ours.no_errors()]
     checks += [lambda run: run.tool_results == ["shipped"] and run.run_id == result.run_id]
-    for run in (result, recorded):
+    folder = Path("home/runs", result.run_id)
+    for run in (result, recorded, folder):
         assert ours.evaluate(run, checks, expected="yes").passed
+    for run in (recorded, folder):
+        assert ours.evaluate(run, [lambda s: s.recorded.tool_calls[0].arguments == {"order": 1}])
 
 
 def test_their_agent_is_a_target_and_their_model_a_judge(rewyn, agent):

@@ -1,4 +1,5 @@
 import asyncio
+import json
 import os
 import pty
 import random
@@ -294,3 +295,20 @@ def test_a_terminal_shows_a_progress_bar():
     os.close(reader)
     assert b"3/3" in shown
     assert ran.stdout.startswith(b"quiz on app:f")
+
+
+def test_a_log_shows_progress_now_and_then(cli, monkeypatch):
+    write("app.py", YES)
+    assert cli("eval", suite(), "-t", "app:f").err == ""
+    monkeypatch.setattr("rewyn_policy.cli.running.QUIET_SECONDS", 0)
+    assert "2 of 3 trials done" in cli("eval", "suite.yaml", "-t", "app:f").err
+
+
+@pytest.mark.parametrize("stray", [{"case": "other"}, {"trial": -1}, {"trial": 7}])
+def test_a_row_from_elsewhere_is_neither_resumed_nor_scored_again(stray):
+    run_suite(suite(1), "out.jsonl", target=yes)
+    write("out.jsonl", f"{json.dumps(header())}\n{json.dumps(rows()[0] | stray)}\n")
+    with pytest.raises(GateError, match="no part of this run"):
+        run_suite("suite.yaml", "out.jsonl", target=yes, resume=True)
+    with pytest.raises(GateError, match="again"):
+        run_suite("suite.yaml", target="recorded:out.jsonl")

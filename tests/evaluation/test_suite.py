@@ -120,6 +120,18 @@ def test_the_order_of_cases_changes_no_digest_and_their_content_does():
     assert load_suite(suite(expect={"equals": "no"})).digest != digest
 
 
+def test_a_pass_mark_that_no_case_states_is_part_of_the_scorers_version():
+    def versions(mark):
+        write(
+            f"marked{mark}.py", f"from rewyn_policy.evaluation import not_empty as n\ne = n({mark})"
+        )
+        checks = [{"judge": {"rubric": "r"}}, f"marked{mark}:e"]
+        path = suite(1, checks, judge={"threshold": mark / 10})
+        return run_suite(path, target=str.upper, judge=str.lower).run.scorers.values()
+
+    assert len({*versions(1), *versions(2)}) == 4
+
+
 def test_it_has_a_json_schema():
     assert set(KINDS) < set(SuiteFile.model_json_schema()["$defs"]["Check"]["properties"])
 

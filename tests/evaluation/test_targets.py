@@ -8,6 +8,7 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
+import httpx2
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -32,7 +33,11 @@ def test_a_function_may_return_tool_calls_and_usage_and_is_priced():
 
     report = run_suite(suite(2, prices={"m": PRICE}), "out.jsonl", target=agent)
     assert (report.usage, report.cost) == (Usage(2000, 200), 0.015)
-    assert (rows()[0]["tool_calls"], rows()[0]["metadata"]) == (["a", "b", "c"], {"trace": 7})
+    assert rows()[0]["tool_calls"] == ["a", "b", "c"]
+    assert (rows()[0]["metadata"]["trace"], rows()[0]["metadata"]["tool_calls"][1]) == (
+        7,
+        {"name": "b"},
+    )
 
 
 def test_a_cost_with_no_price_is_unknown():
@@ -238,6 +243,37 @@ def test_a_refused_key_stops_the_run_at_once(cli, service, monkeypatch):
     assert (ran.code, rows()) == (2, [])
     assert len(service.requests) <= 2
     assert "[redacted] is wrong" in ran.text
+
+
+def test_a_server_that_never_answered_stops_the_run():
+    def refuse(request):
+        tries.append(request)
+        raise httpx2.ConnectError("refused")
+
+    tries, client = [], httpx2.Client(transport=httpx2.MockTransport(refuse))
+    model = open_model("openai:m", base_url="http://127.0.0.1:9", http_client=client)
+    with pytest.raises(ServiceError, match="that it is running"):
+        run_suite(suite(50), target=model, retries=1, concurrency=1)
+    assert len(tries) == 2
+
+
+def test_a_rate_limit_pauses_every_trial(service):
+    arrivals = []
+
+    def respond(body):
+        arrivals.append((time.monotonic(), body["case"]))
+        if body["case"] == "c1":
+            limited.wait(60)
+            time.sleep(0.5)
+        elif not limited.is_set():
+            limited.set()
+            return 429, "", {"retry-after": "1"}
+        return 200, "yes"
+
+    limited, service.respond = threading.Event(), respond
+    assert run_suite(suite(3), target=service.url, concurrency=2).passed
+    first = {case: moment for moment, case in reversed(arrivals)}
+    assert first["c2"] - first["c0"] >= 1
 
 
 def test_model_calls_inside_a_function_are_its_cost(service):

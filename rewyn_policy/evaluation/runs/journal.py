@@ -4,7 +4,7 @@ Until the run ends, the first line says that it is incomplete. The file is then 
 by one with its trials in order, so that the same trials always give the same bytes.
 """
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from contextlib import closing
 from pathlib import Path
 
@@ -46,6 +46,15 @@ class Journal:
 
     def __len__(self) -> int:
         return len(self._spans)
+
+    def refuse_others(self, cases: Container[str], trials: int) -> None:
+        """Rows that this run would not have made must not pass for its own."""
+        for case, trial in (*self._spans, *self._errored):
+            if case not in cases or not 0 <= trial < trials:
+                raise EvidenceError(
+                    f'{self.path} holds trial {trial} of "{case}", which is no part of this run. '
+                    "Delete it, and run the suite again"
+                )
 
     @property
     def last_trial(self) -> int:

@@ -47,8 +47,10 @@ class Plan:
 
     def __post_init__(self) -> None:
         amounts = self.trials, self.concurrency, self.timeout, self.max_cost, self.retries + 1
-        if not all(amount is None or amount > 0 for amount in amounts):
-            raise UsageError("trials, concurrency, the timeout and a cap must be more than zero")
+        if not all(amount is None or 0 < amount <= 1e9 for amount in amounts):
+            raise UsageError(
+                "trials, concurrency, timeout and cap must be above 0, and at most 1e9"
+            )
         if self.shard and not 1 <= self.shard[0] <= self.shard[1]:
             raise UsageError("a shard is I/N, with I from 1 to N")
         if self.settled and (self.trials or 1) > MOST_ROUNDS:
@@ -93,6 +95,12 @@ def describe_run(suite: Suite, target: Target, scorers: Scorers, plan: Plan) -> 
     )
 
 
+def trials_of(run: Run) -> int:
+    """How many trials each case has, or 0 if `eval` did not write this run."""
+    trials = run.details.get("trials")
+    return trials if type(trials) is int and trials > 0 else 0
+
+
 def with_details(run: Run, **details: Any) -> Run:
     return replace(run, details=run.details | details)
 
@@ -100,13 +108,13 @@ def with_details(run: Run, **details: Any) -> Run:
 def continued(new: Run, earlier: Run, plan: Plan, path: Path) -> Run:
     """The first line for `--resume` or `--extend`. Two systems never end up in one file."""
     verb = "resumed" if plan.resume else "extended"
-    if earlier.replay or "trials" not in earlier.details:
+    if earlier.replay or not trials_of(earlier):
         raise UsageError(f"{path} cannot be {verb}: only a live run of `eval` can")
     same = "suite", "model", "dataset", "scorers", "shard", *("seed",) * (plan.seed is not None)
     changed = [name for name in same if getattr(new, name) != getattr(earlier, name)]
     changed += ["subject"] * (new.subject != earlier.subject)
     changed += ["target"] * (new.details["target"] != earlier.details.get("target"))
-    trials = earlier.details["trials"]
+    trials = trials_of(earlier)
     if plan.resume and plan.trials not in (None, earlier.rounds or trials):
         changed.append("number of trials")
     if plan.resume and plan.settled and not earlier.rounds:
@@ -117,7 +125,7 @@ def continued(new: Run, earlier: Run, plan: Plan, path: Path) -> Run:
             "Use the options and code that began it, or start again in a new file"
         )
     if plan.resume:
-        trials = earlier.rounds if plan.settled else trials
+        trials = earlier.rounds if plan.settled and earlier.rounds else trials
         return with_details(replace(earlier, resumed=earlier.resumed + 1), trials=trials)
     if earlier.incomplete:
         raise UsageError(f"{path} is unfinished. Use --resume first, then --extend")
@@ -127,7 +135,8 @@ def continued(new: Run, earlier: Run, plan: Plan, path: Path) -> Run:
 
 def repeated(new: Run, original: Run, plan: Plan, source: object) -> Run:
     """The first line for old answers. It is still that run, of that time and that artifact."""
-    trials = original.details["trials"]
+    if not (trials := trials_of(original)):
+        raise EvidenceError(f"{source} does not say how many trials it has. Run the suite again")
     stated = {"seed": original.seed, "shard": original.shard, "subject": original.subject}
     for name, was in (stated | {"trials": original.rounds or trials}).items():
         if getattr(plan, name) not in (None, was):

@@ -109,7 +109,7 @@ class _Runner:
         if earlier and earlier.incomplete and not earlier.replay and _has_trials(path):
             raise UsageError(f"{path} is an unfinished run. Finish it with --resume, or delete it")
         if self.player:
-            if not (original := self.player.find(_RUN_KEY, Run)):
+            if not (original := self.player.find(_RUN_KEY, Run)) or original.incomplete:
                 raise EvidenceError(f"{plan.replay} holds no finished run. Record the suite again")
             return repeated(run, original, plan, plan.replay)
         if original := self.target.replays:
@@ -141,8 +141,9 @@ class _Runner:
 
     async def finish(self) -> Report:
         trials = self.run.details["trials"]
+        self.journal.refuse_others({case.id for case in self.cases}, trials)
         self.run = self._with_trials(trials)
-        self.journal.rewrite(replace(self.run, incomplete=UNFINISHED))
+        self._save("RUN_STARTED", replace(self.run, incomplete=UNFINISHED))
         if self.plan.settled and not self.run.replay:
             for done in range(max(self.journal.last_trial + 1, 1), trials + 1):
                 await self._fill(done)
@@ -155,10 +156,13 @@ class _Runner:
             self.run = replace(self.run, seeded=True)
         report = summarise(self.run, self.journal.rows())
         report.run = with_details(self.run, digest=report.digest)
-        self.journal.rewrite(report.run)
-        if self.recorder:
-            self.recorder.add("RUN_FINISHED", report.run, _RUN_KEY)
+        self._save("RUN_FINISHED", report.run)
         return report
+
+    def _save(self, event: str, run: Run) -> None:
+        self.journal.rewrite(run)
+        if self.recorder:
+            self.recorder.add(event, run, _RUN_KEY)
 
     def _with_trials(self, trials: int) -> Run:
         run = replace(self.run, planned_trials=trials * len(self.cases), incomplete=None)

@@ -44,8 +44,13 @@ async def run_trial(
     if answer.error:
         marks = {name: Mark() for name in scorers}
     else:
-        known = {"input": case.input, "expected": case.reference}
-        subject = Subject.from_answer(answer, metadata=case.metadata | answer.metadata, **known)
+        subject = Subject.from_answer(
+            answer,
+            input=case.input,
+            expected=case.reference,
+            metadata=answer.metadata | case.metadata,
+            recorded=target.rewyn_run or answer,
+        )
         marks = {
             name: marks.get(name) or Mark.of(await scorer.ascore(subject))
             for name, scorer in scorers.items()

@@ -16,6 +16,7 @@ from rewyn_policy.evaluation.calls.scope import Scope
 from rewyn_policy.evaluation.calls.values import fingerprint
 from rewyn_policy.evaluation.rewyn_runs import MANIFEST, read_run, store, stored_runs
 from rewyn_policy.evaluation.runs.journal import read_header
+from rewyn_policy.evaluation.runs.plan import trials_of
 from rewyn_policy.evaluation.runs.row import Row
 from rewyn_policy.evaluation.suite import Case, Suite, SuiteFile
 from rewyn_policy.evaluation.targets.target import Target
@@ -39,7 +40,7 @@ class RecordedTarget(Target):
 
     def _index(self) -> Run:
         run = read_header(self.path)
-        if run.incomplete or "trials" not in run.details:
+        if run.incomplete or not trials_of(run):
             why = run.incomplete or "`eval` did not write it, so it holds no answers"
             raise EvidenceError(f"{self.path} cannot be scored again: {why}")
         self._lines = Lines(self.path)
@@ -47,12 +48,14 @@ class RecordedTarget(Target):
             self._answers[row.case, row.trial] = span
             known = {"tags": row.tags, "cluster": row.cluster, "metadata": row.case_metadata}
             self._add(row.case, row.input, expected=row.right_answer, **known)
-        if len(self._answers) != run.planned_trials:
-            raise EvidenceError(f"{self.path} has lost trials since it was written. Run it again")
+        trials, held = trials_of(run), len(self._answers)
+        whole = held == run.planned_trials == trials * len(self._cases)
+        if not (held and whole and all(0 <= trial < trials for _, trial in self._answers)):
+            raise EvidenceError(f"{self.path} has other trials than `eval` wrote. Run it again")
         return run
 
     def _read_rewyn(self) -> Run:
-        recorded = read_run(self.path)
+        recorded = self.rewyn_run = read_run(self.path)
         manifest, answer = recorded.manifest, recorded.answer()
         id = str(manifest.metadata.get("item") or manifest.id)
         self._answers[id, 0] = answer
@@ -117,7 +120,7 @@ def _our_runs(folder: Path) -> Iterator[tuple[datetime, Path]]:
     for path in folder.glob("*.jsonl"):
         with suppress(GateError):
             run = read_header(path) if schema_of(path) == SCHEMA else Run()
-            if "trials" in run.details and not run.replay:
+            if trials_of(run) and not run.replay:
                 # Its own time is in whole seconds, which two quick runs may share.
                 yield datetime.fromtimestamp(path.stat().st_mtime, UTC), path
 

@@ -27,6 +27,8 @@ class Target(ABC):
     model: Model | None = None
     replays: Run | None = None
     """The earlier run whose answers it repeats, if it does."""
+    rewyn_run: Any = None
+    """That run in full, for evaluators, if Rewyn recorded it."""
 
     @abstractmethod
     async def answer(self, case: Case, scope: Scope) -> Answer: ...
