@@ -28,6 +28,7 @@ from tests.admission.running import plain_environment, serving, tls_client
 from tests.attestation.registries import crane_registry, push_image
 from tests.attestation.servers import free_port, listening
 
+SOAK_ROUNDS = 10
 RULE = """package system
 main := {"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "response": {
     "uid": input.request.uid, "allowed": allowed}}
@@ -210,7 +211,9 @@ def soak(release, host):
     with serving(release.folder) as served, ThreadPoolExecutor(4) as pool:
         rows = [["at the start", *batch(unseen, 0, "")]]
         rows += [["with the cache filled", *batch(unseen, MOST_REMEMBERED, "fill")]]
-        rows += [[f"{n * 20_000:,} more", *batch(mixed, 20_000, n)] for n in range(1, 6)]
+        rows += [
+            [f"{n * 20_000:,} more", *batch(mixed, 20_000, n)] for n in range(1, SOAK_ROUNDS + 1)
+        ]
     print_table(["Requests", "Memory, MB", *map(str.capitalize, counts)], rows)
 
 

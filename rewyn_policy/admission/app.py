@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
 from rewyn_policy.admission.gate import Decision, Gate
-from rewyn_policy.admission.review import Review, ReviewError
+from rewyn_policy.admission.review import Review, ReviewError, read_review
 from rewyn_policy.files import MIB
 from rewyn_policy.times import format_moment, now
 from rewyn_policy.wording import printable
@@ -67,7 +67,7 @@ class Webhook:
     async def _validate(self, scope: Message, receive: Receive) -> _Response:
         started = time.perf_counter()
         try:
-            review = Review(await self._read(receive))
+            review = read_review(await self._read(receive))
         except ReviewError as error:
             self._record("invalid", {"problems": [str(error)]}, started)
             status = error.status if isinstance(error, _RequestError) else 400
@@ -76,7 +76,7 @@ class Webhook:
         problems, warnings = _shown(decision.problems), _shown(decision.warnings)
         result = "admitted" if not problems else "denied" if self._enforce else "would_deny"
         details = {"statements": decision.statements, "problems": problems, "warnings": warnings}
-        self._record(result, review.summary() | details, started)
+        self._record(result, review.summary | details, started)
         if result == "would_deny":
             warnings = [f"would be denied: {problem}" for problem in problems] + warnings
         denial = "\n".join(problems) if result == "denied" else None
@@ -84,9 +84,7 @@ class Webhook:
 
     async def _decide(self, review: Review, seconds: float) -> Decision:
         try:
-            return await self.gate.decide(review.change(), seconds)
-        except ReviewError as error:
-            return Decision([f"the request cannot be checked: {error}"])
+            return await self.gate.decide(review.change, seconds)
         except Exception as error:  # as an HTTP error, `failurePolicy: Ignore` would admit it
             return Decision([f"internal error: {error!r}; please report it"])
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from rewyn_policy.admission.countdown import Countdown
 from rewyn_policy.admission.findings import Finding, Findings
 from rewyn_policy.admission.metrics import Metrics
-from rewyn_policy.admission.review import Change, ReviewError, Use
+from rewyn_policy.admission.review import Change, Use
 from rewyn_policy.admission.scope import Scope, is_image_id
 from rewyn_policy.admission.sources import Source, Workers
 from rewyn_policy.attestation.image import MAX_LENGTH, Image, parse_image
@@ -18,7 +18,6 @@ from rewyn_policy.attestation.trust import Trust, load_trust
 from rewyn_policy.errors import DocumentError, UsageError
 from rewyn_policy.wording import listing
 
-MOST_IMAGES = 500
 _WAIT_FOR_RENEWAL = 0.5
 
 
@@ -72,14 +71,13 @@ class Gate:
 
     async def decide(self, change: Change, seconds: float) -> Decision:
         """Images that already run are never refused. A dry run is told if they would be."""
-        if len(change.added) > MOST_IMAGES:
-            raise ReviewError(f"it brings in more than the limit of {MOST_IMAGES} images")
-        kept = change.kept[:MOST_IMAGES]
-        checked = [*change.added, *(kept if change.dry_run else ())]
+        if change.fault:
+            return Decision([f"the request cannot be checked: {change.fault}"])
+        checked = [*change.added, *(change.kept if change.dry_run else ())]
         give_up_at = time.monotonic() + seconds
         while True:
             findings = self._findings
-            pinned, faults = self._pinned([*change.added, *kept])
+            pinned, faults = self._pinned([*change.added, *change.kept])
             wanted = {pinned[use] for use in checked if use in pinned}
             found = await self._find(wanted, give_up_at - time.monotonic())
             if findings is self._findings:  # or trust changed meanwhile, and it is decided afresh

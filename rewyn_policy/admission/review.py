@@ -8,9 +8,12 @@ import json
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple, TypeVar
 
+import msgspec
+
 from rewyn_policy.errors import GateError
 
 API_VERSION = "admission.k8s.io/v1"
+MOST_IMAGES = 500
 
 _TEMPLATE = ("spec", "template", "spec")
 _PATH_TO_POD = {
@@ -31,6 +34,7 @@ _ROLES = {
     "ephemeralContainers": "ephemeral container",
 }
 _LONGEST_NAME = 512
+_LONGEST_LIST = 10_000
 
 T = TypeVar("T")
 
@@ -51,6 +55,8 @@ class Change(NamedTuple):
     added: Sequence[Use] = ()
     kept: Sequence[Use] = ()
     dry_run: bool = False
+    fault: str = ""
+    """Why it is not known which images would run."""
 
 
 class _Object:
@@ -85,7 +91,9 @@ class _Object:
         return _Object(self.required(name, dict), f"{self.path}.{name}")
 
     def children(self, name: str) -> Iterator["_Object"]:
-        for index, item in enumerate(self.optional(name, list) or ()):
+        if len(items := self.optional(name, list) or []) > _LONGEST_LIST:
+            raise ReviewError(f"{self.path}.{name} is over the limit of {_LONGEST_LIST:,} entries")
+        for index, item in enumerate(items):
             yield _Object(item, f"{self.path}.{name}[{index}]")
 
 
@@ -95,68 +103,20 @@ def _unrepeated(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return fields
 
 
-_decode = json.JSONDecoder(object_pairs_hook=_unrepeated).decode
+def _decode(body: bytes) -> Any:
+    """A repeated key is dropped with its quotes, so equal counts spare the slow search for one."""
+    value = msgspec.json.decode(body)
+    if rb"\u0022" in body or body.count(b'"') != msgspec.json.encode(value).count(b'"'):
+        json.loads(body, object_pairs_hook=_unrepeated)
+    return value
 
 
-class Review:
-    """A request that has a uid, and so can be answered."""
+class Review(NamedTuple):
+    """A request that has a uid, and so can be answered. Its bulk is not kept while it waits."""
 
-    def __init__(self, body: bytes) -> None:
-        try:
-            review = _Object(_decode(body.decode()), "review")
-        except (ValueError, RecursionError) as error:
-            raise ReviewError(f"the body is not valid JSON: {error}") from None
-        if (review.text("apiVersion"), review.text("kind")) != (API_VERSION, "AdmissionReview"):
-            raise ReviewError(f"the body is not an AdmissionReview of {API_VERSION}")
-        self._request = review.child("request")
-        self.uid = self._request.required("uid", str)
-        if len(self.uid) > _LONGEST_NAME:
-            raise ReviewError("review.request.uid is too long")
-        self._dry_run = self._request.fields.get("dryRun") is True
-
-    def change(self) -> Change:
-        request = self._request
-        operation = request.text("operation")
-        if operation in ("DELETE", "CONNECT"):
-            return Change()
-        if operation not in ("CREATE", "UPDATE"):
-            raise ReviewError("the operation is not CREATE, UPDATE, DELETE or CONNECT")
-        named, new = request.child("kind"), request.child("object")
-        kind = named.required("kind", str)
-        if new.text("kind") not in ("", kind):
-            raise ReviewError("the object is not of the kind that the request names")
-        kind += f".{group}" if (group := named.text("group")) else ""
-        old = request.child("oldObject") if operation == "UPDATE" else None
-        if kind in _PATH_TO_POD:
-            uses, before = list(_uses(new, kind)), set(_uses(old, kind) if old else ())
-            added, kept = [u for u in uses if u not in before], [u for u in uses if u in before]
-            return Change(added, kept, self._dry_run)
-        if kind in _WITHOUT_IMAGES or (old and _substance(old) == _substance(new)):
-            return Change()
-        raise ReviewError(
-            f"this webhook cannot find the images of a {kind[:_LONGEST_NAME]}; take that kind out "
-            "of its rules, and the Pods that it makes are still checked"
-        )
-
-    def summary(self) -> dict[str, Any]:
-        """For the audit line. It decides nothing, so a field that is malformed is left empty."""
-
-        def text(*path: str) -> str:
-            value: Any = self._request.fields
-            for name in path:
-                value = value.get(name) if isinstance(value, dict) else None
-            return value[:_LONGEST_NAME] if isinstance(value, str) else ""
-
-        return {
-            "uid": self.uid,
-            "user": text("userInfo", "username"),
-            "operation": text("operation"),
-            "kind": text("kind", "kind"),
-            "subresource": text("subResource"),
-            "namespace": text("namespace"),
-            "name": text("name") or text("object", "metadata", "name"),
-            "dry_run": self._dry_run,
-        }
+    uid: str
+    summary: dict[str, Any]
+    change: Change
 
     def answer(self, denial: str | None, warnings: Sequence[str]) -> bytes:
         response: dict[str, Any] = {"uid": self.uid, "allowed": denial is None}
@@ -165,7 +125,71 @@ class Review:
         if warnings:
             response["warnings"] = warnings
         review = {"apiVersion": API_VERSION, "kind": "AdmissionReview", "response": response}
-        return json.dumps(review).encode()
+        return msgspec.json.encode(review)
+
+
+def read_review(body: bytes) -> Review:
+    try:
+        review = _Object(_decode(body), "review")
+    except (msgspec.DecodeError, ValueError, RecursionError) as error:
+        raise ReviewError(f"the body is not valid JSON: {error}") from None
+    if (review.text("apiVersion"), review.text("kind")) != (API_VERSION, "AdmissionReview"):
+        raise ReviewError(f"the body is not an AdmissionReview of {API_VERSION}")
+    request = review.child("request")
+    if len(uid := request.required("uid", str)) > _LONGEST_NAME:
+        raise ReviewError("review.request.uid is too long")
+    summary = _summary(request)
+    try:
+        return Review(uid, summary, _change(request, summary["dry_run"]))
+    except ReviewError as error:
+        return Review(uid, summary, Change(fault=str(error)))
+
+
+def _summary(request: _Object) -> dict[str, Any]:
+    """For the audit line, where a field that is malformed is left empty."""
+
+    def text(*path: str) -> str:
+        value: Any = request.fields
+        for name in path:
+            value = value.get(name) if isinstance(value, dict) else None
+        return value[:_LONGEST_NAME] if isinstance(value, str) else ""
+
+    return {
+        "uid": text("uid"),
+        "user": text("userInfo", "username"),
+        "operation": text("operation"),
+        "kind": text("kind", "kind"),
+        "subresource": text("subResource"),
+        "namespace": text("namespace"),
+        "name": text("name") or text("object", "metadata", "name"),
+        "dry_run": request.fields.get("dryRun") is True,
+    }
+
+
+def _change(request: _Object, dry_run: bool) -> Change:
+    operation = request.text("operation")
+    if operation in ("DELETE", "CONNECT"):
+        return Change()
+    if operation not in ("CREATE", "UPDATE"):
+        raise ReviewError("the operation is not CREATE, UPDATE, DELETE or CONNECT")
+    named, new = request.child("kind"), request.child("object")
+    kind = named.required("kind", str)
+    if new.text("kind") not in ("", kind):
+        raise ReviewError("the object is not of the kind that the request names")
+    kind += f".{group}" if (group := named.text("group")) else ""
+    old = request.child("oldObject") if operation == "UPDATE" else None
+    if kind in _PATH_TO_POD:
+        uses, before = list(_uses(new, kind)), set(_uses(old, kind) if old else ())
+        added = [use for use in uses if use not in before]
+        if len(added) > MOST_IMAGES:
+            raise ReviewError(f"it brings in more than the limit of {MOST_IMAGES} images")
+        return Change(added, [use for use in uses if use in before][:MOST_IMAGES], dry_run)
+    if kind in _WITHOUT_IMAGES or (old and _substance(old) == _substance(new)):
+        return Change()
+    raise ReviewError(
+        f"this webhook cannot find the images of a {kind[:_LONGEST_NAME]}; take that kind out of "
+        "its rules, and the Pods that it makes are still checked"
+    )
 
 
 def _uses(workload: _Object, kind: str) -> Iterator[Use]:

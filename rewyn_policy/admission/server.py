@@ -20,6 +20,7 @@ from rewyn_policy.admission.gate import Gate, Terms
 from rewyn_policy.admission.sources import Folder, Registries, Source
 from rewyn_policy.admission.tls import Certificate, following
 from rewyn_policy.admission.watching import Watched
+from rewyn_policy.attestation.statement import Header, Statement
 from rewyn_policy.attestation.transport import is_loopback
 from rewyn_policy.errors import UsageError
 from rewyn_policy.files import file_errors
@@ -117,7 +118,10 @@ class Server(uvicorn.Server):
             )
         # uvicorn raises the signal again once it has stopped, which would spoil the exit code.
         signal.signal(signal.SIGTERM, self.handle_exit)
+        for model in (Header, Statement):  # or the first Pod would wait for them to be built
+            model.model_rebuild()
         gc.freeze()  # what is loaded by now stays, and walking it would pause requests
+        gc.set_threshold(700)  # Python's own; short commands raise it, but each fetch leaves cycles
         self.run([listener])
 
     async def main_loop(self) -> None:

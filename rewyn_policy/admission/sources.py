@@ -11,6 +11,7 @@ from weakref import WeakValueDictionary
 from rewyn_policy.attestation.bundle import SUFFIX, Bundle, read_bundles
 from rewyn_policy.attestation.image import Image
 from rewyn_policy.attestation.referrers import fetch_bundles
+from rewyn_policy.attestation.registry import Registry
 from rewyn_policy.errors import ServiceError, UsageError
 from rewyn_policy.files import MIB
 
@@ -28,8 +29,13 @@ class Source(Protocol):
 
 
 class Registries:
+    def __init__(self) -> None:
+        # This connects to nothing. It loads the client, which the first Pod would wait for.
+        with Registry(Image("localhost", "none")):
+            pass
+
     def bundles(self, image: Image, seconds: float) -> Sequence[Bundle]:
-        return fetch_bundles(image, seconds)
+        return fetch_bundles(image, seconds, MAX_BYTES_PER_IMAGE)
 
 
 class Folder:

@@ -234,3 +234,15 @@ def test_with_the_webhook_down_only_its_own_pods_start_and_deleting_works(cluste
         assert "NotFound" in cluster.kubectl("get", "pod/doomed").stderr
     finally:
         cluster.register(cluster.webhook.url, "denied the request")
+
+
+def test_the_documented_trust_config_map_is_accepted(cluster):
+    cluster.succeeds("apply", "-f", DEPLOY / "core/namespace.yaml")
+    (cluster.folder / "trust").mkdir()
+    for name in ("trust.yaml", "gate.pub", "policy.yaml"):
+        (cluster.folder / "trust" / name).write_bytes((cluster.folder / name).read_bytes())
+    pod = cluster.manifests("core")["Deployment"]["spec"]["template"]["spec"]
+    (name,) = (volume["configMap"]["name"] for volume in pod["volumes"] if "configMap" in volume)
+    command = f"-n rewyn-policy create configmap {name} --from-file=trust/"
+    assert f"kubectl {command}" in (DEPLOY.parent / "docs/admission.md").read_text()
+    cluster.succeeds(*command.split())

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from rewyn_policy.admission.app import Webhook
-from rewyn_policy.admission.gate import MOST_IMAGES
+from rewyn_policy.admission.review import MOST_IMAGES
 from rewyn_policy.errors import ServiceError
 from tests.admission.releases import OTHER_POLICY
 from tests.admission.reviews import KINDS, PLACES, creating, digest, pod_spec, review, workload
@@ -159,6 +159,7 @@ def test_many_images_give_a_short_denial_and_too_many_are_refused(bench):
 
     assert bench.denial(pod(30)).endswith("\nand 20 more")
     assert "more than the limit" in bench.denial(pod(MOST_IMAGES + 1))
+    assert "over the limit of 10,000 entries" in bench.denial(pod(10_001))
 
 
 def test_audit_mode_warns_and_logs_and_never_denies(bench):

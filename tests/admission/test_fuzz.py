@@ -94,9 +94,10 @@ def test_spoilt_bytes_get_an_answer(bench, data):
         '"containers": [{"image": "GOOD"}], "volumes": [{"image": "BAD"}]',
         '"containers": [{"image": "GOOD"}], "initContainers": {"image": "BAD"}',
         '"containers": [{"image": "GOOD"}], "x": ' + "[" * 100_000,
+        '"containers": [{"image": "BAD", "image": "GOOD", "name": "' + "\\u0022" * 4 + '"}]',
         '"containers": []',
     ],
-    ids=range(11),
+    ids=range(12),
 )
 def test_json_that_two_readers_could_read_differently_is_refused(bench, spec):
     def body(spec):

@@ -150,7 +150,7 @@ def test_credentials_go_only_to_their_own_registry_and_never_into_output(release
 def test_a_registry_cannot_make_a_lookup_read_without_end(release):
     with FakeRegistry().serve() as registry:
         page = b'{"manifests": []}'.ljust(MAX_BYTES_PER_IMAGE // 16)
-        endless = 200, {"Link": '<?more>; rel="next"'}, page
+        endless = 200, {"Link": '</v2/ai/bot/referrers/more>; rel="next"'}, page
         registry.interfere = lambda method, path, headers: "referrers" in path and endless
         release.trust(images=[f"{registry.host}/*"])
         with serving(release.folder, "--deadline", "60s") as served:
