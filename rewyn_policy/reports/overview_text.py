@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import islice
+from math import inf
 from typing import Any
 
 from rewyn_policy.decision.selection import AMOUNT_FACTS
@@ -149,7 +150,12 @@ def _cases(kind: str, cases: Mapping[str, str]) -> Iterator[str]:
 
 
 def _resolution(overview: Overview) -> list[str]:
-    rows = [[name, *map(_cell, found)] for name, found in overview.resolution.items()]
+    rows = []
+    for name, found in overview.resolution.items():
+        low, high = overview.facts.candidate.quantity(name).range or (-inf, inf)
+        rows.append(
+            [name, *(_cell(size) if size < high - low else "too few cases" for size in found)]
+        )
     if not rows:
         return []
     legend = (
