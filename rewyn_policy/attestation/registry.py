@@ -93,7 +93,7 @@ class Registry:
             yield (answer := self.transport.request("GET", path, limit=16 * MIB))
             if not answer.next_page:
                 return
-            path = answer.next_page
+            path = str(self._address(answer, answer.next_page))
         raise self.fault(f"more than the limit of {_MOST_PAGES:,} pages")
 
     def tags(self) -> Iterator[str]:
@@ -109,10 +109,7 @@ class Registry:
             return
         answer = self.transport.request("POST", "blobs/uploads/")
         if answer.status == 202:
-            try:
-                url = answer.url.join(answer.headers.get("Location", ""))
-            except httpx2.InvalidURL:
-                raise self.fault("an invalid address for the upload") from None
+            url = self._address(answer, answer.headers.get("Location", ""))
             answer = self.transport.request(
                 "PUT",
                 str(url.copy_add_param("digest", blob.digest)),
@@ -133,6 +130,12 @@ class Registry:
         if answer.status != 201 and not (condition and answer.status == 412):
             raise self.transport.refusal(answer, f"take the manifest {reference}")
         return answer
+
+    def _address(self, answer: Answer, given: str) -> httpx2.URL:
+        try:
+            return answer.url.join(given)
+        except (httpx2.InvalidURL, ValueError):
+            raise self.fault("an invalid address") from None
 
     def decode(self, answer: Answer, kind: type[T]) -> T:
         try:

@@ -134,7 +134,7 @@ class FakeRegistry:
             subject = self.referrers and json.loads(body).get("subject")
             return 201, {"OCI-Subject": subject["digest"]} if subject else {}, b""
         if kind == "referrers" and self.referrers:
-            return self._referrers(url.path, name, int(query.get("page", 0)))
+            return self._referrers(name, int(query.get("page", 0)))
         if kind == "tags":
             return (
                 200,
@@ -147,11 +147,11 @@ class FakeRegistry:
             return 200, {"Content-Type": json.loads(data)["mediaType"]}, data
         return (404 if kind else 200), {}, b"{}"
 
-    def _referrers(self, path, digest, page):
+    def _referrers(self, digest, page):
         found = [
             {"mediaType": MANIFEST, "digest": name, "size": len(data)}
             for name, data in self.manifests.items()
             if ":" in name and json.loads(data).get("subject", {}).get("digest") == digest
         ]
-        more = {"Link": f'<{path}?page={page + 1}>; rel="next"'} if found[page + 1 :] else {}
+        more = {"Link": f'<?page={page + 1}>; rel="next"'} if found[page + 1 :] else {}
         return 200, more, json.dumps({"manifests": found[page : page + 1]}).encode()

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import rewyn_policy
 from rewyn_policy.attestation.private_keys import generate_key, load_signer
+from tests.attestation.servers import serving
 
 POLICY = """\
 schema: rewyn-policy/v1
@@ -87,15 +88,21 @@ def predicate(**changes):
 
 
 def run(*command, succeeds=True, **environment):
-    """An outside program, at home in the working directory."""
+    """An outside program, at home in the working directory. It must ask for no other host."""
     home = {"HOME": str(Path.cwd()), "COSIGN_PASSWORD": "", "SYFT_CHECK_FOR_APP_UPDATE": "false"}
-    ran = subprocess.run(
-        list(map(str, command)),
-        capture_output=True,
-        text=True,
-        env=os.environ | home | environment,
-        stdin=subprocess.DEVNULL,
-        timeout=120,
-    )
+    asked = []
+    with serving(lambda method, path, *_: asked.append(path) or (403, {}, b"")) as proxy:
+        proxies = dict.fromkeys(["http_proxy", "https_proxy"], f"http://{proxy}")
+        proxies["no_proxy"] = "127.0.0.1"
+        proxies |= {name.upper(): value for name, value in proxies.items()}
+        ran = subprocess.run(
+            list(map(str, command)),
+            capture_output=True,
+            text=True,
+            env=os.environ | home | proxies | environment,
+            stdin=subprocess.DEVNULL,
+            timeout=120,
+        )
+    assert asked == []
     assert (ran.returncode == 0) == succeeds, ran.stdout + ran.stderr
     return ran.stdout if succeeds else ran.stdout + ran.stderr

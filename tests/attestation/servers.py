@@ -22,7 +22,7 @@ def serving(answer, tls=None):
             self.end_headers()
             self.wfile.write(b"" if self.command == "HEAD" else content)
 
-        do_GET = do_HEAD = do_POST = do_PUT = handle_any
+        do_CONNECT = do_GET = do_HEAD = do_POST = do_PUT = handle_any
 
         def log_message(self, *_):
             pass
