@@ -54,22 +54,21 @@ class Findings:
     """Told what each lookup found."""
 
     def __post_init__(self) -> None:
-        self._known: OrderedDict[Image, Finding] = OrderedDict()
+        # Apart, so that a flood of unattested images cannot push out the attested ones.
+        self._accepted: OrderedDict[Image, Finding] = OrderedDict()
+        self._others: OrderedDict[Image, Finding] = OrderedDict()
         self._underway: dict[Image, asyncio.Task[Finding]] = {}
 
     def __len__(self) -> int:
-        return len(self._known)
+        return len(self._accepted) + len(self._others)
 
     def fresh(self, image: Image, at: float) -> Finding | None:
-        found = self._known.get(image)
-        if not (found and found.found_at <= at < found.stale_at):
-            return None
-        self._known.move_to_end(image)
-        return found
+        found = self._accepted.get(image) or self._others.get(image)
+        return found if found and found.found_at <= at < found.stale_at else None
 
     def admitting(self, image: Image, at: float) -> Finding | None:
         """An acceptance that still holds, though it is time to look for a newer one."""
-        found = self._known.get(image)
+        found = self._accepted.get(image)
         recent = found and 0 <= at - found.found_at < LONGEST_REUSE
         return found if found and recent and found.admits(at) else None
 
@@ -95,11 +94,19 @@ class Findings:
         at = self.clock()
         if found.outcome == "unavailable":
             found = self.admitting(image, at) or found
-        self._known[image] = found = replace(found, stale_at=self._stale_at(found, at))
-        self._known.move_to_end(image)
-        if len(self._known) > MOST_REMEMBERED:
-            self._known.popitem(last=False)
+        found = replace(found, stale_at=self._stale_at(found, at))
+        self._remember(image, found, at)
         return found
+
+    def _remember(self, image: Image, found: Finding, at: float) -> None:
+        self._accepted.pop(image, None)
+        self._others.pop(image, None)
+        while self._others and next(iter(self._others.values())).stale_at <= at:
+            self._others.popitem(last=False)
+        kept = self._accepted if found.outcome == "accepted" else self._others
+        kept[image] = found
+        if len(kept) > MOST_REMEMBERED:
+            kept.popitem(last=False)
 
     def _stale_at(self, found: Finding, at: float) -> float:
         soon = at + SHORTEST_REUSE

@@ -12,7 +12,7 @@ from rewyn_policy.attestation import statement as signed
 from rewyn_policy.attestation.subject import Subject
 from rewyn_policy.decision.verdict import RuleResult, Verdict
 from rewyn_policy.errors import UsageError
-from rewyn_policy.policy.load import Layer, load_policy
+from rewyn_policy.policy.load import Layer
 
 if TYPE_CHECKING:
     from rewyn_policy.results.table import Results
@@ -92,9 +92,8 @@ def _file(path: str, digest: str) -> signed.File:
 
 
 def _layer(layer: Layer) -> signed.PolicyLayer:
-    digest = load_policy(layer.document.file).digest if layer.mapped else layer.digest
     return signed.PolicyLayer(
-        name=layer.name, version=layer.version, digest=digest, mapped=dict(layer.mapped)
+        name=layer.name, version=layer.version, digest=layer.digest, mapped=dict(layer.mapped)
     )
 
 

@@ -6,18 +6,20 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from datetime import timedelta
 from pathlib import Path
-from typing import Annotated, Any, Literal, NamedTuple, Protocol, Self
+from typing import Literal, NamedTuple, Protocol, Self
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import Field, model_validator
 
 from rewyn_policy.attestation.bundle import Bundle
 from rewyn_policy.attestation.keys import PublicKey
 from rewyn_policy.documents import (
     Digest,
     Duration,
+    Filled,
     Location,
     MisplacedError,
     Model,
+    NamedDigest,
     Text,
     parse_document,
 )
@@ -28,10 +30,6 @@ from rewyn_policy.policy.load import BUILTIN, Policy, load_policy
 from rewyn_policy.policy.model import Count
 
 Leaning = Literal["asserted-subject", "waivers", "generated-sbom"]
-
-
-def _without_name(entry: object) -> object:
-    return entry.rpartition("@")[2] if isinstance(entry, str) else entry
 
 
 class SignerEntry(Model):
@@ -60,7 +58,7 @@ class PolicyEntry(Model):
         return self
 
 
-class TrustFile(Model):
+class TrustFile(Filled):
     format: Literal["rewyn-policy/trust/v1"] = Field(alias="schema")
     signers: list[SignerEntry] = Field(min_length=1)
     threshold: Count = Field(1, description="How many distinct signers must each attest a pass.")
@@ -72,9 +70,7 @@ class TrustFile(Model):
     )
     refuse: list[Leaning] = Field([], description="Refuse verdicts that lean on these.")
     max_age: Duration | None = Field(None, description="Of a verdict, however long it is valid.")
-    revoked: list[Annotated[Digest, BeforeValidator(_without_name)]] = Field(
-        [], description="The digests of subjects or of statements."
-    )
+    revoked: list[NamedDigest] = Field([], description="The digests of subjects or of statements.")
     images: list[Text] = Field(
         ["*"],
         min_length=1,
@@ -84,14 +80,6 @@ class TrustFile(Model):
     grace: Duration | None = Field(
         None, description="For admission: how long a lapsed verdict still admits, with a warning."
     )
-
-    @model_validator(mode="before")
-    @classmethod
-    def _no_blank_values(cls, data: Any) -> Any:
-        for key, value in data.items() if isinstance(data, dict) else ():
-            if value is None:
-                raise MisplacedError(key, f'"{key}" has no value', "give it one, or remove it")
-        return data
 
     @model_validator(mode="after")
     def _reachable(self) -> Self:

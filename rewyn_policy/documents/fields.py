@@ -48,6 +48,18 @@ class Model(BaseModel):
         return data
 
 
+class Filled(Model):
+    """Refuses a blank value too. `max_age:` left empty by a template would drop a requirement."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _no_blank_values(cls, data: Any) -> Any:
+        for key, value in data.items() if isinstance(data, dict) else ():
+            if value is None:
+                raise MisplacedError(key, f'"{key}" has no value', "give it one, or remove it")
+        return data
+
+
 @cache
 def _keys(model: type[BaseModel]) -> set[str]:
     return {info.alias or name for name, info in model.model_fields.items()}
@@ -65,6 +77,8 @@ def _duration(value: object) -> timedelta:
 
 Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 Digest = Annotated[str, AfterValidator(_digest)]
+NamedDigest = Annotated[str, AfterValidator(lambda text: _digest(text.rpartition("@")[2]))]
+"""`sha256:HEX`, with or without `NAME@` before it."""
 Duration = Annotated[
     timedelta,
     PlainValidator(_duration),

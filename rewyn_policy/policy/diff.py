@@ -82,15 +82,8 @@ def unversioned(old: Policy, new: Policy) -> list[Layer]:
     return [
         layer
         for layer in new.layers
-        if (twin := earlier.get((layer.name, layer.version))) and _republished(twin, layer)
+        if (twin := earlier.get((layer.name, layer.version))) and twin.digest != layer.digest
     ]
-
-
-def _republished(before: Layer, after: Layer) -> bool:
-    if before.mapped == after.mapped:
-        return before.digest != after.digest
-    # A mapping is part of this layer's digest, but it is the child that wrote it.
-    return (before.document.data, before.modules) != (after.document.data, after.modules)
 
 
 def _paired(old: Policy, new: Policy) -> list[tuple[Layer | None, Layer | None]]:

@@ -25,7 +25,7 @@ class Layer:
     modules: Mapping[str, str] = field(default_factory=dict)
     """The text of each Rego file, by the path that rules give."""
     mapped: Mapping[str, str] = field(default_factory=dict)
-    """The results' name for each metric that a child mapped."""
+    """The results' name for each metric that a child mapped. The child's digest covers it."""
 
     @property
     def content(self) -> PolicyFile:
@@ -145,9 +145,9 @@ class _Loader:
             for index, parent in enumerate(document.content.extends)
         ]
         modules = _modules(document, path.parent)
-        layer = Layer(document, _digest(document, parents, modules, mapped), modules, mapped)
+        layer = Layer(document, _digest(document, parents, modules), modules, mapped)
         twin = self.layers.setdefault(layer.name, layer)
-        if twin.digest != layer.digest:
+        if (twin.digest, twin.mapped) != (layer.digest, layer.mapped):
             problem = f'two different layers are named "{layer.name}"'
             hint = f"the other is {twin.document.file}"
             raise DocumentError(document.locate("name").explain(problem, hint))
@@ -155,18 +155,15 @@ class _Loader:
 
     def _parent(self, parent: Parent, folder: Path, chain: tuple[Path, ...], at: Location) -> Layer:
         try:
-            path = self.resolve(parent.path, folder)
-            layer = self.load(path, parent.metrics, chain)
+            layer = self.load(self.resolve(parent.path, folder), parent.metrics, chain)
         except UsageError as error:
             raise DocumentError(at.explain(str(error))) from error
         for name in parent.metrics.keys() - layer.content.expects.keys():
             problem = f'{layer.name} does not list "{name}" under `expects`, so it cannot be mapped'
             raise DocumentError(at.explain(problem, suggestion(name, layer.content.expects)))
-        if parent.digest:
-            found = load_policy(path).digest if parent.metrics else layer.digest
-            if found != parent.digest:
-                problem = f"{parent.path} has the digest {found}, not the pinned one"
-                raise DocumentError(at.explain(problem, "review the change, then pin it again"))
+        if parent.digest not in (None, layer.digest):
+            problem = f"{parent.path} has the digest {layer.digest}, not the pinned one"
+            raise DocumentError(at.explain(problem, "review the change, then pin it again"))
         return layer
 
 
@@ -193,10 +190,7 @@ def _modules(document: Document[PolicyFile], folder: Path) -> dict[str, str]:
 
 
 def _digest(
-    document: Document[PolicyFile],
-    parents: list[Layer],
-    modules: Mapping[str, str],
-    mapped: Mapping[str, str],
+    document: Document[PolicyFile], parents: list[Layer], modules: Mapping[str, str]
 ) -> str:
     """Over the values as written, so layout, comments and later defaults leave it alone.
 
@@ -206,6 +200,6 @@ def _digest(
         "policy": {key: value for key, value in document.data.items() if key != "extends"},
         "parents": [parent.digest for parent in parents],
         "modules": {path: digest_of(text.encode()) for path, text in modules.items()},
-        "mapped": mapped,
+        "mapped": {parent.digest: parent.mapped for parent in parents if parent.mapped},
     }
     return digest_of(json.dumps(content, sort_keys=True, separators=(",", ":")).encode())

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from datetime import timedelta
 from functools import cached_property
 from math import isfinite
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import (
     AfterValidator,
@@ -15,7 +15,7 @@ from pydantic import (
     model_validator,
 )
 
-from rewyn_policy.documents import Digest, Duration, MisplacedError, Model, Moment, Text
+from rewyn_policy.documents import Digest, Duration, Filled, MisplacedError, Moment, Text
 from rewyn_policy.times import parse_duration
 
 EXACT_KINDS = ("require", "each", "rego")
@@ -72,18 +72,7 @@ Age = Annotated[timedelta, PlainValidator(_age), WithJsonSchema({"type": "string
 Scope = Literal["suite", "population"]
 
 
-class _Filled(Model):
-    @model_validator(mode="before")
-    @classmethod
-    def _no_blank_values(cls, data: Any) -> Any:
-        # `max_age:` or `tag:` left blank, as by a template, would silently drop the requirement.
-        for key, value in data.items() if isinstance(data, dict) else ():
-            if value is None:
-                raise MisplacedError(key, f'"{key}" has no value', "give it one, or remove it")
-        return data
-
-
-class MetricTerms(_Filled):
+class MetricTerms(Filled):
     source: Text | None = Field(None, alias="from", description="The metric's name in the results.")
     pass_at_least: Number | None = Field(None, description="A score passes from this value up.")
     pass_at_most: Number | None = Field(None, description="A score passes up to this value.")
@@ -99,7 +88,7 @@ class MetricTerms(_Filled):
         return self
 
 
-class Terms(_Filled):
+class Terms(Filled):
     """What one suite's results must be before any rule counts."""
 
     min_cases: Count = 1
@@ -128,7 +117,7 @@ class Evidence(Terms):
         return self.model_copy(update=changes | {"metrics": self.metrics | own.metrics})
 
 
-class Rule(_Filled):
+class Rule(Filled):
     id: Name
     require: Text | None = Field(None, description="CEL over the facts. It must be true.")
     each: Text | None = Field(None, description="CEL over `case`. It must be true of every case.")
@@ -182,7 +171,7 @@ class Rule(_Filled):
         return self
 
 
-class Parent(_Filled):
+class Parent(Filled):
     path: Text = Field(description="A policy file, relative to this one, or builtin:NAME.")
     digest: Digest | None = Field(None, description="Refuse the parent if its digest differs.")
     metrics: dict[str, Text] = Field(
@@ -195,7 +184,7 @@ def _parents(value: object) -> object:
     return [{"path": entry} if isinstance(entry, str) else entry for entry in entries]
 
 
-class PolicyFile(_Filled):
+class PolicyFile(Filled):
     format: Literal["rewyn-policy/v1"] = Field(alias="schema")
     name: Name
     version: Text = Field(description="For people. The digest is the policy's identity.")

@@ -1,24 +1,18 @@
 """Waivers: someone's named, dated acceptance of one rule's failure on one artifact."""
 
 from dataclasses import dataclass
-from typing import Annotated, Literal
+from typing import Literal
 
-from pydantic import BeforeValidator, Field
+from pydantic import Field
 
-from rewyn_policy.documents import Digest, Document, Model, Moment, Text, parse_document
+from rewyn_policy.documents import Document, Model, Moment, NamedDigest, Text, parse_document
 from rewyn_policy.documents.document import MAX_BYTES
 from rewyn_policy.files import StrPath, decode_text, digest_of, read_bytes
 
 
-def _without_name(subject: object) -> object:
-    return subject.rpartition("@")[2] if isinstance(subject, str) else subject
-
-
 class Waiver(Model):
     rule: Text = Field(description="A rule's id, or policy/id. The rule must be `waivable`.")
-    subject: Annotated[Digest, BeforeValidator(_without_name)] = Field(
-        description="The artifact: sha256:HEX, or NAME@sha256:HEX."
-    )
+    subject: NamedDigest = Field(description="The artifact: sha256:HEX, or NAME@sha256:HEX.")
     reason: Text
     approver: Text
     until: Moment = Field(description="The waiver lapses at this moment.")

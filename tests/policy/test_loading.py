@@ -121,7 +121,7 @@ def test_a_shared_ancestor_is_one_layer():
     assert len(load_policy(write_policy("team.yaml", extends=parents)).layers) == 4
 
 
-def test_a_child_maps_only_what_its_parent_expects_and_gets_another_layer():
+def test_a_child_maps_only_what_its_parent_expects():
     results = write_results("new.jsonl", rows())
     write_policy("team.yaml", extends=[{"path": "org.yaml", "metrics": {"accuracy": "correct"}}])
     write_policy("org.yaml", "metrics.accuracy.mean == 1")
@@ -129,7 +129,9 @@ def test_a_child_maps_only_what_its_parent_expects_and_gets_another_layer():
         load_policy("team.yaml")
     write_policy("org.yaml", "metrics.accuracy.mean == 1", expects={"accuracy": "Right answers."})
     verdict = check(results, policy="team.yaml")
-    assert verdict.passed and verdict.policy.layers[0].digest != load_policy("org.yaml").digest
+    assert verdict.passed and verdict.policy.layers[0].digest == load_policy("org.yaml").digest
+    write_policy("team.yaml", extends=[{"path": "org.yaml", "metrics": {"accuracy": "toxicity"}}])
+    assert load_policy("team.yaml").digest != verdict.policy.digest
 
 
 def test_a_mapping_cannot_hide_the_metric_that_the_parent_means():
