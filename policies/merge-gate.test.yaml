@@ -15,11 +15,12 @@ tests:
   - name: one more failure blocks
     change: [{first: 21, scores: {correct: false}}]
     expect: {verdict: fail, rules: {no-regression: fail}}
-  - name: 2% of trials may error
-    change: [{first: 8, error: timeout}]
-    expect: {verdict: pass}
+  - name: 5% of trials may error, and count against the candidate
+    change: [{first: 20, error: timeout}]
+    expect: {verdict: pass, rules: {no-regression: inconclusive}}
   - name: more errors leave nothing to decide on
-    change: [{first: 9, error: timeout}]
+    given: {cases: [{count: 400, passed: false, scores: {correct: false}}]}
+    change: [{first: 21, error: timeout}]
     expect: {verdict: error, rules: {evidence: error}}
   - name: it needs a baseline
     given: {baseline: none}

@@ -4,7 +4,7 @@ version: 1.0.0
 description: For pull requests. Blocks a real drop in the pass rate, and lets noise through.
 
 evidence:
-  max_error_rate: 0.02
+  max_error_rate: 0.05
 
 rules:
   - id: no-regression

@@ -44,6 +44,18 @@ def suggestion(name: str, known: Iterable[str]) -> str:
     return f"known: {listing(names, 12)}" if names else "there are none"
 
 
+def json_text(content: object) -> str:
+    """Indented, in ASCII, and inert."""
+    import json
+
+    return inert_json(json.dumps(content, indent=2, allow_nan=False)) + "\n"
+
+
+def inert_json(text: str) -> str:
+    """The same values without `##`, with which a CI runner's commands start anywhere in a line."""
+    return text.replace("##", "#\\u0023")
+
+
 def printable(text: str) -> str:
     """One line of someone else's text, with control and invisible characters spelled out."""
     if text.isprintable():

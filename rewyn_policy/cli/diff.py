@@ -1,6 +1,5 @@
 """`rewyn-policy diff`."""
 
-import json
 from collections.abc import Iterator
 from dataclasses import asdict, replace
 from datetime import datetime
@@ -10,7 +9,7 @@ import click
 
 from rewyn_policy.cli.options import PATH, at_option, by_suite, reading_options, release_options
 from rewyn_policy.cli.output import defuse, emit
-from rewyn_policy.wording import count
+from rewyn_policy.wording import count, json_text
 
 if TYPE_CHECKING:
     from rewyn_policy.decision.verdict import Verdict
@@ -60,7 +59,7 @@ def command(old: str, new: str, no_loosening: bool, format: str, **past: Any) ->
         "problems": problems,
     }
     layered = len(before.layers) + len(after.layers) > 2
-    text = json.dumps(report, indent=2) if format == "json" else "\n".join(_text(report, layered))
+    text = json_text(report) if format == "json" else "\n".join(_text(report, layered))
     emit(defuse(text))
     return int(bool(problems))
 

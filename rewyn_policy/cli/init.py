@@ -13,6 +13,7 @@ from rewyn_policy.wording import count, printable
 @click.command("init")
 @click.argument("results", nargs=-1, type=PATH, callback=by_suite)
 @reading_options
+@click.option("--from", "builtin", metavar="builtin:NAME", help="Copy this policy, to edit it.")
 @click.option(
     "--output",
     "-o",
@@ -27,6 +28,7 @@ def command(
     target: str | None,
     baseline_target: str | None,
     input_format: str | None,
+    builtin: str | None,
     output: Path,
 ) -> None:
     """Write a starter policy that RESULTS pass, and tests of it. Nothing is overwritten.
@@ -42,7 +44,7 @@ def command(
     from rewyn_policy.decision.release import Release
     from rewyn_policy.reports.layout import wrap
     from rewyn_policy.results.suites import load_suites
-    from rewyn_policy.starter.write import refuse_existing, tests_path, write_starter
+    from rewyn_policy.starter.write import refuse_existing, tests_path, write_copy, write_starter
     from rewyn_policy.times import now
 
     if len(results) > 1:
@@ -50,6 +52,12 @@ def command(
     if baseline and not results:
         raise click.UsageError("--baseline needs RESULTS to be compared with it")
     refuse_existing(output)
+    if builtin is not None:
+        if results:
+            raise click.UsageError("--from copies a policy as it is, and takes no RESULTS")
+        write_copy(output, builtin)
+        emit(printable(f"Wrote {output} and {tests_path(output)}. Edit both to set your own bar."))
+        return
     with reading_progress() as progress:
         suites, baselines = load_suites(
             results,

@@ -12,7 +12,7 @@ import click
 
 from rewyn_policy import __version__
 from rewyn_policy.errors import GateError, VerificationError
-from rewyn_policy.wording import printable
+from rewyn_policy.wording import json_text, printable
 
 REFUSED, UNDECIDED, INTERRUPTED = 1, 2, 130
 
@@ -98,15 +98,13 @@ def run(arguments: list[str]) -> int:
 
 
 def _report(message: str, code: int, arguments: list[str]) -> int:
-    import json
-
-    from rewyn_policy.cli.output import defuse, emit, warn
+    from rewyn_policy.cli.output import emit, warn
 
     refused = code == REFUSED
-    if "--format=json" in arguments or ("--format", "json") in pairwise(arguments):
+    if {"--format=json", "json=-"} & set(arguments) or ("--format", "json") in pairwise(arguments):
         outcome = {"verified": False} if refused else {"verdict": "error", "rules": []}
         with suppress(GateError):
-            emit(defuse(json.dumps({**outcome, "error": message}, indent=2)))
+            emit(json_text({**outcome, "error": message}))
     lines = "\n".join(map(printable, message.split("\n")))
     warn(f"{'not verified' if refused else 'error'}: {lines}")
     return code

@@ -1,7 +1,6 @@
 """What `eval` and `calibrate` share: options for calling models, a progress bar, and a report."""
 
 import gc
-import json
 import signal
 import sys
 import time
@@ -14,7 +13,7 @@ import click
 
 from rewyn_policy.cli.options import PATH, together
 from rewyn_policy.cli.output import defuse, emit, warn
-from rewyn_policy.wording import printable
+from rewyn_policy.wording import json_text, printable
 
 POSITIVE = click.FloatRange(0, min_open=True)
 QUIET_SECONDS = 30
@@ -58,7 +57,7 @@ def given(options: dict[str, Any]) -> dict[str, Any]:
 
 
 def show(report: Any, format: str) -> None:
-    emit(json.dumps(report.to_json(), indent=2) if format == "json" else defuse(report.to_text()))
+    emit(json_text(report.to_json()) if format == "json" else defuse(report.to_text()))
 
 
 @contextmanager

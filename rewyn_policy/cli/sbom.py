@@ -5,11 +5,11 @@ import os
 import click
 
 from rewyn_policy.cli.options import PATH, by_suite
-from rewyn_policy.cli.output import warn
-from rewyn_policy.cli.signing import emit_json, not_empty
+from rewyn_policy.cli.output import emit, warn
+from rewyn_policy.cli.signing import not_empty
 from rewyn_policy.errors import UsageError
 from rewyn_policy.files import write_file
-from rewyn_policy.wording import printable
+from rewyn_policy.wording import inert_json, printable
 
 
 @click.command("sbom")
@@ -75,7 +75,7 @@ def command(
             progress=progress,
         )
     if output == "-":
-        emit_json(data.decode())
+        emit(inert_json(data.decode()))
     else:
         write_file(output, data)
         warn(f"wrote {printable(output)}")

@@ -9,6 +9,7 @@ from rewyn_policy.cli.options import PATH, results_options
 from rewyn_policy.cli.output import defuse, emit
 from rewyn_policy.cli.reporting import format_of, refuse_overwriting, with_text_option
 from rewyn_policy.files import write_file
+from rewyn_policy.wording import json_text
 
 if TYPE_CHECKING:
     from rewyn_policy.reports.overview import Overview
@@ -95,11 +96,11 @@ def _render(overviews: list["Overview"], format: str, trend: bool) -> str:
 
         return html.render_trend(overviews) if trend else html.render_overviews(overviews)
     if format == "json":
-        from rewyn_policy.reports.json import dumps
-
         documents = {overview.suite: overview.document() for overview in overviews}
         lone = len(overviews) == 1 and not trend
-        return dumps(documents.popitem()[1] if lone else {"runs" if trend else "suites": documents})
+        return json_text(
+            documents.popitem()[1] if lone else {"runs" if trend else "suites": documents}
+        )
     if trend:
         return overview_text.render_trend(overviews)
     return "\n".join(map(overview_text.render, overviews))

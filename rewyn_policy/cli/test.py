@@ -11,7 +11,7 @@ from rewyn_policy.cli.output import defuse, emit
 from rewyn_policy.cli.reporting import refuse_overwriting
 from rewyn_policy.errors import GateError
 from rewyn_policy.files import write_file
-from rewyn_policy.wording import count, printable
+from rewyn_policy.wording import count, json_text, printable
 
 if TYPE_CHECKING:
     from rewyn_policy.testing.summary import Entry, Summary
@@ -49,7 +49,7 @@ def command(
     if output and not format:
         format = next((f for end, f in _SUFFIXES.items() if output.lower().endswith(end)), None)
         if format is None:
-            raise click.UsageError(f"give the format of {output} with --format")
+            raise click.UsageError(f"end {output} in {', '.join(_SUFFIXES)}, or give --format")
     if output and output.lower().endswith((".yaml", ".yml", ".rego")):
         raise click.UsageError(f"--output {output} could replace a policy or its tests")
     refuse_overwriting([output] if output else [], paths)
@@ -69,7 +69,7 @@ def _render(format: str | None, summaries: list["Summary"], verbose: bool) -> st
     if format == "junit":
         return _junit(summaries)
     if format == "json":
-        return json.dumps(_document(summaries), indent=2) + "\n"
+        return json_text(_document(summaries))
     return "\n\n".join("\n".join(_text(summary, verbose)) for summary in summaries) + "\n"
 
 

@@ -9,9 +9,9 @@ import click
 
 from rewyn_policy.cli.options import PATH, F, at_option
 from rewyn_policy.cli.output import defuse, emit
-from rewyn_policy.cli.signing import emit_json, not_empty
+from rewyn_policy.cli.signing import not_empty
 from rewyn_policy.times import format_moment
-from rewyn_policy.wording import printable
+from rewyn_policy.wording import json_text, printable
 
 if TYPE_CHECKING:
     from rewyn_policy.attestation.verification import Acceptance, Verified
@@ -77,7 +77,7 @@ def command(
     with reading_progress() as progress:
         accepted = verify(subject, replay=(*replay, *evidence) or None, progress=progress, **terms)
     if format == "json":
-        emit_json(json.dumps(_document(accepted, bool(replay)), indent=2))
+        emit(json_text(_document(accepted, bool(replay))))
         return
     lines = [f"verified: {accepted.subject}"]
     for verified in accepted.statements:

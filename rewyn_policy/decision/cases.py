@@ -1,6 +1,7 @@
 """The facts of each case, and an expression evaluated over them for `each` and `where`."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from functools import cache
 from itertools import repeat
 from typing import Any, NamedTuple
@@ -11,7 +12,7 @@ from rewyn_policy.decision.measure import Measure
 from rewyn_policy.decision.rules.require import look_up
 from rewyn_policy.decision.selection import Selection
 from rewyn_policy.decision.suite import AMOUNTS
-from rewyn_policy.decision.tokens import Reference
+from rewyn_policy.decision.tokens import Reference, tokenize
 from rewyn_policy.decision.undecided import UndecidedError, unknown
 from rewyn_policy.results.table import take
 from rewyn_policy.stats.numbers import PLACES
@@ -63,8 +64,7 @@ def _from_measure(measure: Measure, field: str) -> CaseColumn:
     def read(sample: Sample) -> Sequence[Any]:
         if field == "passed":
             return list(map((1.0).__eq__, sample.means))
-        values = map(float, sample.means)
-        return list(map(round, values, repeat(PLACES)) if sample.repeated else values)
+        return list(map(round, map(float, sample.means), repeat(PLACES)))
 
     ends = list(map(read, measure.ends))
     return CaseColumn(measure.cases, ends[0], ends[-1])
@@ -124,12 +124,14 @@ def where(source: str, facts: Facts) -> Facts:
     chosen = [case for case, true in zip(answers.cases, answers.true, strict=True) if true]
     if not chosen:
         raise UndecidedError("`where` selects no case", "loosen it, or add such cases")
-    return facts.among(chosen)
+    texts = [t.text[1:-1] for t in tokenize(source) if t.kind == "text"]
+    tags = texts if "case.tags" in answers.columns else ()
+    return replace(facts.among(chosen), tags=(*facts.tags, *tags))
 
 
 def _admitted(reference: Reference, selection: Selection) -> CaseColumn:
     column = case_column(selection, reference.path)
-    admit(reference, column.values[0])
+    admit(reference, "" if reference.path == "case.error" else column.values[0])
     return column
 
 

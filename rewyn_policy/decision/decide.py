@@ -5,6 +5,7 @@ from dataclasses import replace
 from datetime import datetime
 from typing import TYPE_CHECKING
 
+from rewyn_policy.decision.cautions import cautions
 from rewyn_policy.decision.layer import LayerDecision
 from rewyn_policy.decision.release import Release
 from rewyn_policy.decision.verdict import Finding, Outcome, RuleResult, Verdict
@@ -47,7 +48,7 @@ def decide(
         decided_at=at,
         valid_until=min(_deadlines(policy, results, at)),
         signing=signing,
-        notes=(*decisions[-1].uncompared(), *waiving.notes()),
+        notes=(*decisions[-1].uncompared(), *cautions(policy, release, results), *waiving.notes()),
         policy=policy,
         release=release,
     )

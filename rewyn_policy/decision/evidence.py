@@ -1,6 +1,7 @@
 """Whether a suite's results can be believed at all. Any problem here is an error."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from datetime import datetime, timedelta
 from math import isclose, isnan
 
@@ -72,12 +73,15 @@ def _soundness(selection: Selection) -> Iterator[UndecidedError]:
 
 
 def _disagreements(selection: Selection) -> Iterator[UndecidedError]:
+    measures = {}
     for name in selection.suite.metrics:
         try:
-            measure = selection.scores(name)
+            measures[name] = selection.scores(name)
         except UndecidedError as error:
             yield error
-            continue
+    with suppress(UndecidedError):  # with no pass marks, the scores say it all
+        measures["passed"] = selection.passes
+    for name, measure in measures.items():
         varying = [
             case
             for case, scores in zip(measure.cases, measure.scored, strict=True)
@@ -87,6 +91,7 @@ def _disagreements(selection: Selection) -> Iterator[UndecidedError]:
             problem = f'the suite is declared deterministic, but trials disagree on "{name}"'
             hint = "remove `deterministic`, or make the run so"
             yield UndecidedError(f"{problem} in {listing(cases)}", hint, cases=cases)
+            return
 
 
 def _size(selection: Selection) -> Iterator[UndecidedError]:
@@ -108,8 +113,8 @@ def _size(selection: Selection) -> Iterator[UndecidedError]:
 def _declared_metrics(facts: Facts) -> Iterator[UndecidedError]:
     selection, suite = facts.candidate, facts.candidate.suite
     anywhere = {name for other in facts.release.suites.values() for name in other.columns.metrics}
-    for name in suite.displaced:
-        problem = f'the results have "{name}" itself, so "{suite.source(name)}" cannot stand for it'
+    for meant, stand_in in suite.displaced:
+        problem = f'the results have "{meant}" itself, so "{stand_in}" cannot stand for it'
         yield UndecidedError(problem, "remove the mapping from `extends`")
     for written, terms in suite.terms.metrics.items():
         name = identifier(written)
@@ -119,7 +124,7 @@ def _declared_metrics(facts: Facts) -> Iterator[UndecidedError]:
             if terms.min_cases or suite.source(name) not in anywhere:  # they would bind nothing
                 yield unknown("metric", suite.source(name), selection.metrics)
         elif terms.min_cases:
-            scored = len(suite.scored_cases(name)) if name in suite.metrics else 0
+            scored = len(suite.scored_cases(name)) if name in suite.has else 0
             if scored < terms.min_cases:
                 problem = f'"{name}" was scored on {count(scored, "case")}'
                 hint = "find why the scorer left out the rest"

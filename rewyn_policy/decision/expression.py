@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import lru_cache
-from itertools import product
+from itertools import pairwise, product
 from math import prod
 from typing import Any
 
@@ -17,7 +17,7 @@ from rewyn_policy.decision.undecided import UndecidedError
 MAX_SCENARIOS = 4096
 MAX_LENGTH = 10_000
 
-_KINDS = {str: "text", bool: "boolean", float: "number"}
+_KINDS = {str: "text", bool: "boolean", float: "number", list: "list", tuple: "list", dict: "map"}
 _COMPILER_ERROR = re.compile(r"<input>:(\d+):(\d+): (.*?)(?: \(in container.*)?$", re.MULTILINE)
 _STATUS = re.compile(r"^([A-Z_]+: )+(ValueError: )?| \[[A-Z_]+\]$")
 
@@ -30,10 +30,12 @@ class Expression:
         tokens = tokenize(source)
         self.references = list(references(tokens))
         self.paths = list(dict.fromkeys(reference.path for reference in self.references))
-        self.numbers = [float(t.text) for t in tokens if re.fullmatch(r"[\d.]*\d(e.*)?", t.text)]
+        self.numbers = [
+            float(t.text) for t in tokens if re.fullmatch(r"\d*\.?\d+(e[-+]?\d+)?", t.text)
+        ]
         environment = cel.NewEnv(
             variables=dict.fromkeys(self.paths, cel.Type.DYN),
-            functions=[arithmetic.NONZERO],
+            functions=arithmetic.FUNCTIONS,
             extensions=_extensions() if re.search(r"\w\s*\(", source) else [],
         )
         for token in tokens:
@@ -59,17 +61,15 @@ class Expression:
         if result.type() == cel.Type.BOOL:
             return value is True
         if result.type() == cel.Type.ERROR:
-            mixed = "double, int64" in value or "int64, double" in value
-            hint = "facts are doubles: write double(size(x))" if mixed else ""
-            raise UndecidedError(f"the expression failed: {_STATUS.sub('', value)}", hint)
+            raise UndecidedError(f"the expression failed: {_STATUS.sub('', value)}")
         problem = f"the expression gives {result.type().name().lower()}, not true or false"
         raise UndecidedError(problem, "compare it with something")
 
     def scenarios(self, possible: Mapping[str, Sequence[Any]]) -> Iterator[dict[str, Any]]:
         """Each combination of what the facts could be. The first is each fact's first value.
 
-        A threshold that lies between a fact's ends is tried too, so that `x < 0.4 || x > 0.6`
-        does not hold of a score that could be anything.
+        Each threshold between a fact's ends is tried too, and a point between each two, so that
+        `x <= 0.4 || x >= 0.6` does not hold of a score that could be anything.
         """
         choices = [self._with_thresholds(values) for values in possible.values()]
         if prod(map(len, choices)) > MAX_SCENARIOS:
@@ -80,7 +80,9 @@ class Expression:
     def _with_thresholds(self, values: Sequence[Any]) -> Sequence[Any]:
         if len(values) == 1 or type(values[0]) is not float:
             return values
-        return [*values, *sorted({n for n in self.numbers if min(values) < n < max(values)})]
+        inside = sorted({n for n in self.numbers if min(values) <= n <= max(values)})
+        between = ((one + other) / 2 for one, other in pairwise(inside))
+        return list(dict.fromkeys([*values, *inside, *between]))
 
 
 @lru_cache(maxsize=4096)
@@ -95,8 +97,9 @@ def admit(reference: Reference, value: Any) -> Any:
     """
     kind = _KINDS.get(type(value))
     if kind and reference.compared_with not in (None, kind):
-        problem = f"{reference.path} is {kind}, so it never equals this {reference.compared_with}"
-        raise UndecidedError(problem.replace("is number", "is a number"), "fix the comparison")
+        problem = f"{reference.path} is {'a ' * (kind != 'text')}{kind}"
+        hint = 'write "VALUE" in it' if kind == "list" else "fix the comparison"
+        raise UndecidedError(f"{problem}, so it never equals this {reference.compared_with}", hint)
     return without_nul(value)
 
 

@@ -1,7 +1,7 @@
 """The facts that a rule can name: a selection's figures, its baseline's, and the release's own."""
 
 import re
-from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -31,7 +31,8 @@ class Facts:
     candidate: Selection
     baseline_suite: Suite | None
     pairing: Pairing | None
-    tag: str | None = None
+    tags: tuple[str, ...] = ()
+    """Those that the cases were selected by."""
 
     @classmethod
     def of(
@@ -56,7 +57,7 @@ class Facts:
         if not (cases := results.having(tag)):
             hint = suggestion(tag, results.tagged)
             raise UndecidedError(f'no case has the tag "{tag}"', hint, name=tag)
-        return replace(self.among(cases), tag=tag)
+        return replace(self.among(cases), tags=(tag,))
 
     def among(self, cases: Sequence[int]) -> Self:
         return replace(self, candidate=Selection(self.candidate.suite, cases))
@@ -83,7 +84,7 @@ class Facts:
             if not self.baseline_suite.results.trials and not self.candidate.whole:
                 with _in_baseline():
                     Selection(self.baseline_suite).require_cases()
-            self.pairing.require_comparable(self.tag)
+            self.pairing.require_comparable(self.tags)
             if on_passes:
                 self.pairing.require_same_checks()
         return self.shared
@@ -112,23 +113,26 @@ class Facts:
             _, theirs = self.compared(on_passes=bool(_ON_PASSES.fullmatch(rest)))
             with _in_baseline():
                 fact = _model(theirs) if rest == "model" else _covered(theirs, rest)
-            return fact._replace(measure=None, counted=None)
+            if rest.rpartition(".")[2] in ("errors", "error_rate", "skipped"):
+                return spanning(fact.value, 0)  # or more of them would make a laxer bar
+            return fact._replace(counted=None)
         if path in CHANGES:
             self.compared(on_passes=True)
         return self.peek(path) if head in _OWN else self._figure(path)
 
-    def alike(self, path: str, fact: Fact, named: Container[str]) -> Fact:
-        """A figure that is set against the baseline's must also hold on the shared cases alone.
+    def alike(self, path: str, fact: Fact, *, only: bool) -> Fact:
+        """A figure that is set against the baseline's, over the cases that both runs have.
 
-        Or a few easy new cases would hide a drop on the old ones.
+        Or a few easy new cases would hide a drop on the old ones. Unless that is its `only`
+        use, it must hold over all the cases too.
         """
-        compared = f"baseline.{path}" in named and fact.measure is not None
-        if not compared or self.shared[0] is self.candidate:
+        if fact.measure is None or path.startswith("baseline.") or self.baseline_suite is None:
+            return fact
+        if self.shared[0] is self.candidate:
             return fact
         shared = self.shared[0].fact(path)
-        return spanning(
-            fact.value, *fact.others, shared.value, *shared.others, measure=fact.measure
-        )
+        ends = fact.value, *fact.others, shared.value, *shared.others
+        return shared if only else spanning(*ends, measure=fact.measure)
 
     def _figure(self, path: str) -> Fact:
         try:

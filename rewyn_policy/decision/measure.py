@@ -1,7 +1,7 @@
 """One quantity over some cases, with each errored score at both ends of what it might have been."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import compress
 from operator import ne, or_
@@ -25,6 +25,8 @@ class Measure:
     range: Range | None
     unbounded_errors: bool = False
     """Some score is unknown and nothing bounds it, so `low` and `high` mean nothing."""
+    absence: str = "errored"
+    """The word for a case with no score."""
 
     @property
     def ends(self) -> tuple[Sample, ...]:
@@ -64,16 +66,21 @@ class Measure:
         low = self.low.subset(keep)
         high = low if self.high is self.low else self.high.subset(keep)
         unknown = bytes(map(int, Sample(self.unknown, self.low.counts).subset(keep).values))
-        cases = list(compress(self.cases, keep))
-        unbounded_errors = self.unbounded_errors and any(unknown)
-        return type(self)(self.name, cases, low, high, unknown, self.range, unbounded_errors)
+        return replace(
+            self,
+            cases=list(compress(self.cases, keep)),
+            low=low,
+            high=high,
+            unknown=unknown,
+            unbounded_errors=self.unbounded_errors and any(unknown),
+        )
 
     def describe(self, position: int, *, as_mean: bool = False) -> str:
         """One case's score for a reader: `2/3` of its trials passed, or its mean."""
         mean, trials = self.low.means[position], self.low.counts[position]
         lost = self.high is not self.low and self.doubtful[position]
         if lost and not self.scored[position]:
-            return "errored"
+            return self.absence
         text = f"{round(mean * trials)}/{trials}" if self.binary and not as_mean else figure(mean)
         return f"{text} (with errors)" if lost else text
 

@@ -2,9 +2,11 @@
 
 from collections.abc import Sequence
 from functools import cached_property
+from itertools import compress
+from operator import not_
 
 from rewyn_policy.decision.undecided import UndecidedError
-from rewyn_policy.results.table import Results, take
+from rewyn_policy.results.table import Metric, Results, take
 from rewyn_policy.wording import count, listing
 
 _RENEW = "run the baseline again on today's suite"
@@ -61,31 +63,50 @@ class Pairing:
         return sorted(name for name in now if before.get(name, now[name]) != now[name])
 
     @cached_property
-    def dropped_metrics(self) -> list[str]:
-        return sorted(self.baseline.columns.metrics.keys() - self.candidate.columns.metrics.keys())
+    def unchecked(self) -> dict[str, set[str]]:
+        """By metric: cases that it scored in the baseline, and that now do not fail without it."""
+        now, before = self.candidate.columns, self.baseline.columns
+        lost = {
+            name: set(take(before.case, metric.rows)).difference(take(now.case, rows))
+            for name, metric in before.metrics.items()
+            if len(rows := now.metrics.get(name, Metric()).rows) < len(now.case)
+        }
+        if not any(lost.values()):
+            return {}
+        failing = (
+            compress(now.case, now.status),
+            compress(now.case, map(not_, now.flag)),
+            *(compress(take(now.case, m.rows), map(not_, m.states)) for m in now.metrics.values()),
+        )
+        excused = set().union(*failing)
+        return {name: left for name in sorted(lost) if (left := lost[name] - excused)}
 
-    def require_comparable(self, tag: str | None = None) -> None:
+    def require_comparable(self, tags: Sequence[str] = ()) -> None:
         if self.rescored:
             problem = f"the baseline was scored by another version of {listing(self.rescored)}"
             raise UndecidedError(problem, "score the baseline again with today's scorers")
-        untagged: list[str] = []
-        if tag and self.candidate.trials and self.candidate.tags != self.baseline.tags:
-            now, before = (
-                set(take(results.ids, results.having(tag)))
-                for results in (self.candidate, self.baseline)
-            )
-            untagged = sorted(before - now)
+        retagged = (
+            self.candidate.trials
+            and tags
+            and (not self._aligned or self.candidate.tags != self.baseline.tags)
+        )
         for cases, what in (
             (self.removed, "of the baseline went missing"),
             (self.altered, "changed input or expected answer since the baseline"),
-            (untagged, f'lost the tag "{tag}" since the baseline'),
+            *((self._without(tag), f'lost the tag "{tag}"') for tag in tags if retagged),
         ):
             if cases:
                 problem = f"{count(len(cases), 'case')} {what}: {listing(cases)}"
                 raise UndecidedError(problem, f"restore them, or {_RENEW}", cases=cases)
 
+    def _without(self, tag: str) -> list[str]:
+        now, before = (take(run.ids, run.having(tag)) for run in (self.candidate, self.baseline))
+        return sorted(set(before).difference(now))
+
     def require_same_checks(self) -> None:
         """A trial passes more easily once a scorer is gone."""
-        if self.dropped_metrics:
-            problem = f"only the baseline was scored on {listing(self.dropped_metrics)}"
-            raise UndecidedError(problem, f"restore the scorer, or {_RENEW}")
+        if self.unchecked:
+            cases: set[str] = set().union(*self.unchecked.values())
+            problem = f"only the baseline was scored on {listing(self.unchecked)}"
+            hint = f"restore the scorer, or {_RENEW}"
+            raise UndecidedError(f"{problem}, in {count(len(cases), 'case')}", hint, cases=cases)

@@ -1,7 +1,7 @@
 """Some cases of one suite, and the figures that describe them."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import cached_property, partial
 from itertools import compress
 from math import fsum
@@ -98,7 +98,7 @@ class Selection:
     def _measure(self, kind: str, name: str) -> Measure:
         if (kind, name) not in self._measures:
             self.require_cases()
-            if kind != "amounts" and name not in self.suite.metrics and name in self.metrics:
+            if kind != "amounts" and name not in self.suite.has and name in self.metrics:
                 raise UndecidedError(
                     f'"{name}" is only reported as an aggregate, with no score for each case',
                     f"use an exact rule on metrics.{name}.mean",
@@ -127,9 +127,9 @@ class Selection:
         return {path: figure.value for path, figure in stated.items() if abs(figure.value) < 1e100}
 
     @cached_property
-    def metrics(self) -> list[str]:
+    def metrics(self) -> Collection[str]:
         reported = (path.split(".")[1] for path in self._reported if path.startswith("metrics."))
-        return sorted({*self.suite.metrics, *reported})
+        return dict.fromkeys(sorted({*self.suite.metrics, *reported})).keys()
 
     def paths(self) -> Iterator[str]:
         """Every figure that these cases may have."""

@@ -3,6 +3,7 @@
 import math
 from array import array
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 from itertools import compress
 from typing import NamedTuple
@@ -48,14 +49,15 @@ class Suite:
         """`peer` is the other side of a comparison. Both must agree on each range."""
         self.results, self.terms, self._peer = results, terms, peer
         self._terms = {identifier(name): value for name, value in terms.metrics.items()}
-        sources = {name: t.source for name, t in terms.metrics.items() if t.source} | dict(mapped)
-        self._sources = {identifier(name): identifier(source) for name, source in sources.items()}
-        self.displaced = sorted(
-            name
-            for name in map(identifier, mapped)
-            if self.source(name) != name and name in results.columns.metrics
-        )
-        """Metrics of the results that a child's mapping would hide from this layer."""
+        own = {name: identifier(t.source) for name, t in self._terms.items() if t.source}
+        self._sources = own | {identifier(name): identifier(to) for name, to in mapped.items()}
+        self.displaced = [
+            (meant, self.source(name))
+            for name in sorted(map(identifier, mapped))
+            if (meant := own.get(name, name)) != self.source(name)
+            and meant in results.columns.metrics
+        ]
+        """Metrics of the results that a child's mapping would hide, each with its stand-in."""
         self._columns: dict[str, _Column] = {}
 
     @cached_property
@@ -63,6 +65,10 @@ class Suite:
         """The metrics that have rows, under the names that rules use."""
         held = self.results.columns.metrics
         return sorted(n for n in {*held, *self._sources} if self.source(n) in held)
+
+    @cached_property
+    def has(self) -> frozenset[str]:
+        return frozenset(self.metrics)
 
     def source(self, name: str) -> str:
         return self._sources.get(name, name)
@@ -105,7 +111,7 @@ class Suite:
             most if row in self._unscored_rows else value
             for row, value in zip(rows, measure.high.values, strict=True)
         ]
-        return Measure(name, cases, measure.low, Sample(high, measure.low.counts), lost, range)
+        return replace(measure, high=Sample(high, measure.low.counts))
 
     def scored_cases(self, name: str) -> set[int]:
         """The cases in which the metric has at least one real score."""
@@ -202,17 +208,25 @@ class Suite:
         if table.UNMARKED in states:
             failed: set[int] = set()
             undecided: set[int] = set()
+            lacking: set[int] = set()  # a score that the case's other trials have
             for name in self.metrics:
                 if name not in self._sources and name in self._sources.values():
                     continue  # it counts under the policy's name for it
                 metric = columns.metrics[self.source(name)]
                 marks = self._marked(name, metric)
                 failed.update(compress(metric.rows, marks.translate(_IS_FAILED)))
+                if self.results.repeated and len(marks) < self.results.trials:
+                    cases = sorted(set(take(self.results.case_of_row, metric.rows)))
+                    lacking.update(set(self.results.rows_of(cases)).difference(metric.rows))
                 if table.UNMARKED in marks:
                     undecided.update(compress(metric.rows, marks.translate(_IS_UNMARKED)))
                     unmarked.append(name)
             states = states.replace(bytes([table.UNMARKED]), bytes([table.PASSED]))
-            for state, rows in ((table.FAILED, failed), (table.UNMARKED, undecided)):
+            for state, rows in (
+                (table.ERRORED, lacking),
+                (table.FAILED, failed),
+                (table.UNMARKED, undecided),
+            ):
                 for row in rows:
                     if columns.flag[row] == table.UNMARKED:
                         states[row] = state
@@ -257,7 +271,8 @@ class Suite:
             sample = Sample(values, counts)
             return Measure(name, cases, sample, sample, lost, range)
         low, high = (Sample(_filled(values, lost, end), counts) for end in range or (0.0, 0.0))
-        return Measure(name, cases, low, high, lost, range, unbounded_errors=range is None)
+        absence = "errored" + " or skipped" * (table.SKIPPED in self.results.columns.status)
+        return Measure(name, cases, low, high, lost, range, range is None, absence)
 
 
 def _filled(values: Sequence[float], lost: bytes, end: float) -> Sequence[float]:

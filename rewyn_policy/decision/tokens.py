@@ -5,6 +5,7 @@ CEL's own compiler has the last word: a name that is missed here is undeclared, 
 
 import re
 from collections.abc import Iterator, Sequence
+from itertools import accumulate
 from typing import NamedTuple
 
 _TOKEN = re.compile(
@@ -38,6 +39,8 @@ class Reference(NamedTuple):
     start: int
     compared_with: str | None
     """The kind of literal that it is tested for equality with, if any."""
+    against_baseline: bool
+    """Whether the same comparison names a fact of the baseline."""
 
     def span(self, name: str = "") -> tuple[int, int]:
         """Where the part `name` of the path is written, or else all of it."""
@@ -66,6 +69,8 @@ def references(tokens: Sequence[Token]) -> Iterator[Reference]:
         if token.text.rpartition(".")[2] in _BINDING_MACROS
         and token_at(tokens, index + 1).text == "("
     }
+    comparison = list(accumulate(token.text in ("&&", "||", "?", ":") for token in tokens))
+    comparing = {n for n, t in zip(comparison, tokens, strict=True) if t.text[:9] == "baseline."}
     for index, token in enumerate(tokens):
         if token.kind != "name" or token_at(tokens, index - 1).text == ".":
             continue
@@ -74,7 +79,7 @@ def references(tokens: Sequence[Token]) -> Iterator[Reference]:
             path, _, method = path.rpartition(".")
             literal = "text" if method in _TEXT_METHODS else None
         if path and path.partition(".")[0] not in bound | _KEYWORDS | _NAMESPACES:
-            yield Reference(path, token.start, literal)
+            yield Reference(path, token.start, literal, comparison[index] in comparing)
 
 
 def _compared_literal(tokens: Sequence[Token], index: int) -> str | None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, TypeVar, get_args
 
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
@@ -43,6 +43,7 @@ def load_document(path: StrPath, model: type[M]) -> Document[M]:
 
 def parse_document(text: str, file: str, model: type[M]) -> Document[M]:
     root = parse_tree(text, file)
+    _require_schema(root, file, text, model)
     while True:
         try:
             return Document(model.model_validate(root.value), file, text, root)
@@ -50,6 +51,18 @@ def parse_document(text: str, file: str, model: type[M]) -> Document[M]:
             problems = error.errors(include_url=False)
         if not sum(_restore_text(root, problem) for problem in problems):
             raise DocumentError("\n".join(_explain(problems, root, file, text)))
+
+
+def _require_schema(root: Node, file: str, text: str, model: type[BaseModel]) -> None:
+    """Of another kind of file, say just that, and not what is wrong with each of its keys."""
+    for field in (field for field in model.model_fields.values() if field.alias == "schema"):
+        wanted = get_args(field.annotation)[0]
+        wanted = wanted if field.is_required() else get_args(wanted)[0]
+        node = _descend(root, ["schema"])[-1][2]
+        if node.value != wanted and (node is not root or field.is_required()):
+            problem = f"this is not a {wanted} file"
+            hint = f"give the right file, or start it with `schema: {wanted}`"
+            raise DocumentError(Location(file, text, node.start, node.end).explain(problem, hint))
 
 
 def _descend(root: Node, path: Sequence[str | int]) -> list[tuple[Any, Node, Node]]:

@@ -116,6 +116,14 @@ class _Loader:
 
     def resolve(self, reference: str, folder: Path) -> Path:
         if not reference.startswith(BUILTIN):
+            if (
+                "." not in reference
+                and reference in builtin_policies()
+                and not (folder / reference).exists()
+            ):
+                raise UsageError(
+                    f'there is no file "{reference}"; did you mean {BUILTIN}{reference}?'
+                )
             return folder / reference
         name, known = reference.removeprefix(BUILTIN), builtin_policies()
         if name not in known:

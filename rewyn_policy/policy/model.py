@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from datetime import timedelta
 from functools import cached_property
 from math import isfinite
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal, Self, TypeVar
 
 from pydantic import (
     AfterValidator,
@@ -62,13 +62,14 @@ def _name(text: str) -> str:
 
 
 Name = Annotated[Text, Field(max_length=200), AfterValidator(_name)]
-Number = Annotated[float, BeforeValidator(_not_boolean)]
+Number = Annotated[float, Field(ge=-1e100, le=1e100), BeforeValidator(_not_boolean)]
 Share = Annotated[float, Field(ge=0, lt=1), BeforeValidator(_not_boolean)]
 Count = Annotated[int, Field(ge=1), BeforeValidator(_not_boolean)]
 MarginField = Annotated[
     Margin, PlainValidator(_margin), WithJsonSchema({"type": ["number", "string"]})
 ]
 Age = Annotated[timedelta, PlainValidator(_age), WithJsonSchema({"type": "string"})]
+M = TypeVar("M", bound=Filled)
 Scope = Literal["suite", "population"]
 
 
@@ -113,8 +114,16 @@ class Evidence(Terms):
         if suite not in self.suites:
             return self
         own = self.suites[suite]
-        changes = {name: getattr(own, name) for name in own.model_fields_set}
-        return self.model_copy(update=changes | {"metrics": self.metrics | own.metrics})
+        metrics = {
+            name: _overlaid(self.metrics.get(name, terms), terms)
+            for name, terms in own.metrics.items()
+        }
+        return _overlaid(self, own).model_copy(update={"metrics": self.metrics | metrics})
+
+
+def _overlaid(general: M, particular: Filled) -> M:
+    written = {name: getattr(particular, name) for name in particular.model_fields_set}
+    return general.model_copy(update=written)
 
 
 class Rule(Filled):

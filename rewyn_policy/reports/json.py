@@ -1,22 +1,16 @@
 """For programs, and for an audit record."""
 
-import json
 from typing import Any
 
 from rewyn_policy.decision.verdict import RuleResult
 from rewyn_policy.reports.report import Report
 from rewyn_policy.results.table import Results
 from rewyn_policy.times import format_moment
+from rewyn_policy.wording import json_text
 
 
 def render(report: Report) -> str:
-    return dumps(document(report))
-
-
-def dumps(content: Any) -> str:
-    """In ASCII, and without `##[`, which a CI runner obeys anywhere in a line."""
-    text = json.dumps(content, indent=2, allow_nan=False)
-    return text.replace("##[", "#\\u0023[").replace("##vso[", "#\\u0023vso[") + "\n"
+    return json_text(document(report))
 
 
 def document(report: Report) -> dict[str, Any]:

@@ -63,7 +63,7 @@ class Overview:
         for prefix, selection in sides.items():
             for name in selection.metrics:
                 with suppress(UndecidedError):
-                    if name not in selection.suite.metrics:
+                    if name not in selection.suite.has:
                         values[f"{prefix}metrics.{name}.reported"] = True
                     elif (mean := scored_mean(selection.scores(name))) is not None:
                         values[f"{prefix}metrics.{name}.scored_mean"] = mean

@@ -28,6 +28,7 @@ def render(overview: Overview) -> str:
         _tags(overview),
         _comparison(overview),
         _cases("errored", overview.facts.candidate.unscored()),
+        _cases("skipped", dict.fromkeys(overview.facts.candidate.unscored(skipped=True), "")),
         _cases("flaky", overview.flaky),
         *(_cases(kind, cases) for kind, cases in overview.changes.items()),
         _resolution(overview),
@@ -64,7 +65,7 @@ def _heading(overview: Overview) -> Iterator[str]:
         counts = ", ".join(
             f"{name} {_cell(overview.values[name])}" for name in ("cases", "trials", "errors")
         )
-        yield from wrap(counts + (f" ({', '.join(kinds)})" if kinds else ""), rest="  ")
+        yield from wrap(counts + (f"; unscored: {', '.join(kinds)}" if kinds else ""), rest="  ")
     if dataset := results.stated("dataset"):
         yield from wrap(f"dataset {dataset}")
 

@@ -16,7 +16,7 @@ CASES_SHOWN = 10
 _NEXT_STEPS = {
     Outcome.FAIL: "Fix these cases and run the eval again. `rewyn-policy show` lists every fact.",
     Outcome.ERROR: "Nothing was decided. Fix each error, then check again.",
-    Outcome.INCONCLUSIVE: "Run more trials, and give the old and new files together.",
+    Outcome.INCONCLUSIVE: "Run this release again, and give both of its results files.",
 }
 
 

@@ -8,9 +8,8 @@ from urllib.parse import quote
 from rewyn_policy import __version__
 from rewyn_policy.decision.verdict import Outcome, RuleResult
 from rewyn_policy.reports.github import repository_path
-from rewyn_policy.reports.json import dumps
 from rewyn_policy.reports.report import Report, details, requirement
-from rewyn_policy.wording import printable
+from rewyn_policy.wording import json_text, printable
 
 _LONGEST_DESCRIPTION = 1024
 
@@ -29,7 +28,7 @@ def render(report: Report) -> str:
     results = [_result(r) for r in report.worst_first if r.outcome is not Outcome.PASS]
     run = {"tool": {"driver": driver}, "invocations": [invocation], "results": results}
     schema = "https://json.schemastore.org/sarif-2.1.0.json"
-    return dumps({"$schema": schema, "version": "2.1.0", "runs": [run]})
+    return json_text({"$schema": schema, "version": "2.1.0", "runs": [run]})
 
 
 def _plain(text: str) -> str:

@@ -9,7 +9,7 @@ from rewyn_policy.errors import EvidenceError
 from rewyn_policy.results.table import Columns, Metric, Origin, Results
 from rewyn_policy.wording import listing
 
-_APART = "Give each its own suite, as NAME=PATH"
+_APART = "To compare them use --baseline, or give each its own suite, as NAME=PATH"
 
 
 def pool(parts: Sequence[Results]) -> Results:

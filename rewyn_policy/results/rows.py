@@ -24,6 +24,8 @@ from rewyn_policy.wording import count, listing, suggestion
 MAX_MAGNITUDE = 1e100
 """Squares and sums of numbers up to this stay finite. A larger score is errored."""
 
+MAX_METRICS = 10_000
+
 _BATCH = 2048
 _LONGEST_ERROR = 300
 _FLAGS = {False: table.FAILED, True: table.PASSED, None: table.UNMARKED}
@@ -119,6 +121,8 @@ class Rows:
                 f'the metrics "{first}" and "{second}" are both "{key}"; rename one'
             )
         metric = self._columns.metrics.setdefault(key, Metric())
+        if len(self._columns.metrics) > MAX_METRICS:
+            raise EvidenceError(f"it has more than the limit of {MAX_METRICS:,} different metrics")
         metric.rows.extend(rows)
         kinds = set(map(type, scores))
         if kinds == {bool}:

@@ -166,10 +166,13 @@ class Results:
 
     @cached_property
     def tags(self) -> Sequence[tuple[str, ...]]:
-        """Each case's tags: those of any of its trials, each in one spelling."""
-        written, spelling = self.columns.tags, self._tag_spellings
-        if len(spelling) < len(self._written_tags):
-            same = {t: tuple(sorted({spelling[tag.casefold()] for tag in t})) for t in set(written)}
+        """Each case's tags: those of any of its trials, in every letter case that is in use."""
+        written, spellings = self.columns.tags, self._tag_spellings
+        if any(len(alike) > 1 for alike in spellings.values()):
+            same = {
+                tags: tuple(sorted({each for tag in tags for each in spellings[tag.casefold()]}))
+                for tags in set(written)
+            }
             written = list(map(same.__getitem__, written))
         if not self.repeated:
             return written
@@ -179,27 +182,26 @@ class Results:
         return merged
 
     @cached_property
-    def _written_tags(self) -> list[str]:
-        return sorted(set().union(*set(self.columns.tags)))
-
-    @cached_property
-    def _tag_spellings(self) -> dict[str, str]:
-        """Letter case must not leave a case out of its slice. Of several, lower case wins."""
-        return {tag.casefold(): tag for tag in self._written_tags}
+    def _tag_spellings(self) -> dict[str, list[str]]:
+        """Letter case must not leave a case out of its slice."""
+        spellings: dict[str, list[str]] = {}
+        for tag in sorted(set().union(*set(self.columns.tags))):
+            spellings.setdefault(tag.casefold(), []).append(tag)
+        return spellings
 
     def having(self, tag: str) -> list[int]:
         """The cases that have one tag, in any letter case."""
-        spelled = repeat(self._tag_spellings.get(tag.casefold()))
+        spelled = repeat(self._tag_spellings.get(tag.casefold(), [tag])[0])
         return list(compress(range(len(self.ids)), map(contains, self.tags, spelled)))
 
     @cached_property
     def tagged(self) -> dict[str, list[int]]:
-        """The cases that have each tag."""
+        """The cases that have each tag, under one spelling of it."""
         cases: dict[str, list[int]] = {tag: [] for tags in set(self.tags) for tag in tags}
         for case, tags in enumerate(self.tags):
             for tag in tags:
                 cases[tag].append(case)
-        return cases
+        return {alike[-1]: cases[alike[-1]] for alike in self._tag_spellings.values()}
 
     @cached_property
     def incomplete(self) -> str | None:

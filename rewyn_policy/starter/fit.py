@@ -109,7 +109,8 @@ def _fit_bars(plan: Plan, facts: Facts) -> None:
         with suppress(UndecidedError):
             fact = facts.get(f"{amount}.mean")
             if (mean := max((fact.value, *fact.others))) > 1e-9:
-                comment = f"Measured {figure(mean)}. This is {factor:g} times that."
+                worst = " with errors at their worst" * (mean > fact.value)
+                comment = f"Measured {figure(mean)}{worst}. This is {factor:g} times that."
                 limit = round_up(mean * factor)
                 plan.bars.append(Bar(f"{amount}.mean", limit, False, comment, warns=True))
 
@@ -145,7 +146,7 @@ def _bar(facts: Facts, path: str, quantile: float) -> tuple[Bar, bool]:
 
 def _reported_bars(selection: Selection, plan: Plan) -> list[Bar]:
     bars = []
-    for metric in _first(selection.metrics, plan):
+    for metric in _first(list(selection.metrics), plan):
         path = f"metrics.{metric}.mean"
         with _noting(plan, f"{path} has no rule"):
             mean = selection.fact(path).value

@@ -1,7 +1,9 @@
 """Write a starter policy and its tests: both or neither, and over nothing."""
 
+import json
 import os
 import re
+from contextlib import ExitStack
 from datetime import datetime
 from pathlib import Path
 
@@ -10,7 +12,7 @@ from rewyn_policy.decision.release import Release
 from rewyn_policy.documents import parse_document
 from rewyn_policy.errors import EvidenceError, UsageError
 from rewyn_policy.files import write_file
-from rewyn_policy.policy.load import Layer, Policy
+from rewyn_policy.policy.load import BUILTIN, Layer, Policy, builtin_policies, load_policy
 from rewyn_policy.policy.model import PolicyFile
 from rewyn_policy.starter.fit import fit, unfitted
 from rewyn_policy.starter.plan import Plan
@@ -41,13 +43,27 @@ def write_starter(path: Path, release: Release | None, at: datetime) -> Plan:
         problems = "\n".join(result.message for result in verdict.rules if result.blocks)
         raise EvidenceError(f"no starter policy would pass these results: {problems}")
     tests = tests_text(plan, policy, path.name)
-    write_file(path, text.encode(), overwrite=False)
-    try:
-        write_file(tests_path(path), tests.encode(), overwrite=False)
-    except BaseException:
-        path.unlink()
-        raise
+    _write_all({path: text, tests_path(path): tests})
     return plan
+
+
+def write_copy(path: Path, builtin: str) -> None:
+    """A builtin policy with its tests and its Rego, for a team to edit."""
+    name = builtin.removeprefix(BUILTIN)
+    (layer,) = load_policy(BUILTIN + name).layers
+    original = builtin_policies()[name]
+    tests = tests_path(original).read_text(encoding="utf-8")
+    tests = tests.replace(f"policy: {original.name}", f"policy: {json.dumps(path.name)}")
+    modules = {path.parent / module: text for module, text in layer.modules.items()}
+    _write_all({path: layer.document.text, tests_path(path): tests, **modules})
+
+
+def _write_all(texts: dict[Path, str]) -> None:
+    with ExitStack() as undo:
+        for path, text in texts.items():
+            write_file(path, text.encode(), overwrite=False)
+            undo.callback(path.unlink)
+        undo.pop_all()
 
 
 def _name(path: Path) -> str:

@@ -33,6 +33,10 @@ class Estimate:
         return self.mean
 
     @property
+    def too_few(self) -> bool:
+        return self.range is None and not self.exact and self.independent < FEWEST_UNBOUNDED
+
+    @property
     def band(self) -> Range:
         """The 95% variance band."""
         return self.bound(-_BAND_QUANTILE), self.bound(_BAND_QUANTILE)
@@ -83,8 +87,7 @@ class Estimate:
         lower, upper = self.bounds(confidence)
         if less(upper, floor):
             return Conclusion.REGRESSED
-        thin = self.range is None and not self.exact and self.independent < FEWEST_UNBOUNDED
-        return Conclusion.INCONCLUSIVE if thin or less(lower, floor) else Conclusion.PASS
+        return Conclusion.INCONCLUSIVE if self.too_few or less(lower, floor) else Conclusion.PASS
 
 
 def estimate(

@@ -41,6 +41,10 @@ class Comparison:
         return self.change
 
     @property
+    def too_few(self) -> bool:
+        return (self.unbounded_units or FEWEST_UNBOUNDED) < FEWEST_UNBOUNDED
+
+    @property
     def block_error(self) -> float:
         return sqrt(self.block_variance + 2 * self.block_padding**2)
 
@@ -75,8 +79,7 @@ class Comparison:
         benefit_of_doubt = _EARLY_BLOCK_QUANTILE * self.block_error if confidence.early else 0
         if less(upper, 0) and less(self.change + benefit_of_doubt, floor):
             return Conclusion.REGRESSED
-        thin = (self.unbounded_units or FEWEST_UNBOUNDED) < FEWEST_UNBOUNDED
-        return Conclusion.INCONCLUSIVE if thin or less(lower, floor) else Conclusion.PASS
+        return Conclusion.INCONCLUSIVE if self.too_few or less(lower, floor) else Conclusion.PASS
 
 
 def compare(

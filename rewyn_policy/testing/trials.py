@@ -86,6 +86,12 @@ def changed(trials: list[Trial], change: Change) -> list[Trial]:
         if not any(name in trials[row].scores for row in rows):
             known = {metric for row in rows for metric in trials[row].scores}
             raise ScenarioError(f'none of these cases has "{name}"', suggestion(name, known))
+    for name, score in change.scores.items():
+        # A new metric is fine, but not a misspelt one. An error counts under any name.
+        if name not in trials[rows[0]].scores and not (isinstance(score, Score) and score.error):
+            known = {metric for trial in trials for metric in trial.scores}
+            if name not in known and (hint := suggestion(name, known)).startswith("did you mean"):
+                raise ScenarioError(f'no case has "{name}"', f"{hint} If not, add it to `given`")
     values = {key: getattr(change, key) for key in change.model_fields_set & TRIAL_KEYS}
     result = trials.copy()
     for row in rows:

@@ -141,3 +141,43 @@ def test_one_file_can_hold_both_sides(cli):
         cli(*check, "--target", "new", "--baseline", "both.jsonl", "--baseline-target", "old").code
         == 1
     )
+
+
+def test_a_baseline_that_no_rule_reads_or_that_was_pooled_by_mistake_is_pointed_out(gate, cli):
+    assert "no rule compares" in gate("errors == 0", baseline=rows()).json["notes"][0]
+    assert gate("newly_failing == 0", baseline=rows()).json["notes"] == []
+    assert "pooled as reruns" in cli("check", "new.jsonl", "old.jsonl", "-p", "policy.yaml").text
+
+
+def test_a_scorer_cannot_leave_one_case_unless_it_fails_anyway(gate):
+    for correct, code in ((True, 2), (False, 1)):
+        results = spoil(rows(), 3, scores={"correct": correct})
+        ran = gate("newly_failing == 0", results=results, baseline=rows())
+        assert (ran.code, ran.json["rules"][0]["cases"]) == (code, ["c03"])
+
+
+def test_a_case_cannot_leave_a_where_by_losing_its_tag(gate):
+    rule = {"require": "newly_failing == 0", "where": '"refund" in case.tags'}
+    assert gate(rule, results=spoil(rows(), 2, tags=[], correct=False), baseline=rows()).code == 2
+
+
+@pytest.mark.parametrize(
+    ("rule", "code"),
+    [
+        ("cost.total <= baseline.cost.total", 0),
+        ("cost.total <= baseline.cost.total && cost.total < 0.3", 1),
+        ("metrics.correct.mean >= baseline.metrics.correct.lower", 1),
+    ],
+)
+def test_only_a_comparison_leaves_new_cases_out(gate, rule, code):
+    assert (
+        gate(rule, results=spoil(rows(99), *range(10), correct=False), baseline=rows()).code == code
+    )
+
+
+def test_a_comparison_blames_what_got_worse(gate):
+    release = {
+        "results": spoil(rows(), 0, 9, correct=False),
+        "baseline": spoil(rows(), 0, correct=False),
+    }
+    assert gate(COMPARING[1], **release).json["rules"][0]["seen"] == {"c09": "1/1 -> 0/1"}

@@ -25,6 +25,12 @@ def scored(*cases):
         "cases * 2 - 1 == 39 && 2 * (cases + 1) == 42 && (cases + 1) / 2 == 10.5",
         "size([1, 2]) + 1 == 3 && [7, 8][size([1, 2]) - 1] == 8 && 7 % 2 == 1",
         "cases * 0.5 > 9 && cost.total == 0.2 && cost.mean == 0.01",
+        "size([1, 2]) * 2 + 1 == 5 && size([1]) / size([1, 2]) == 0.5",
+        "'a-b'.indexOf('-') + 1 == 2",
+        "cases * -1 == -20 && cases * (true ? 2 : 1) == 40 && size([1]) / cases == 0.05",
+        "0.92 - 0.9 <= 0.02 && cost.mean + cost.total == 0.21 && (1 / 3) * 3 >= 1",
+        "'a' + 'b' == 'ab' && [1] + [2] == [1, 2]",
+        "duration('1s') - duration('1s') == duration('0s')",
         "latency_ms.p50 == 109 && latency_ms.p95 == 118 && latency_ms.p99 == 119",
         "math.abs(pass_rate - 1) < 0.001 && 'a/b // 1'.upperAscii() == 'A/B // 1' // 1/0",
     ],
@@ -93,6 +99,8 @@ def test_letter_case_leaves_no_case_out_of_its_slice(gate):
     results = spoil(rows(), 2, tags=["REFUND"], correct=False)
     by_tag = {"each": "case.passed", "tag": "Refund"}
     by_where = {"each": "case.passed", "where": '"refund" in case.tags'}
+    by_upper = {"each": "case.passed", "where": '"REFUND" in case.tags'}
+    assert gate(by_upper, results=results).json["rules"][0]["cases"] == ["c02"]
     assert [r["cases"] for r in gate(by_tag, by_where, results=results).json["rules"]] == [
         ["c02"]
     ] * 2
@@ -139,7 +147,7 @@ def test_a_crash_does_not_look_clean(gate, rule):
 
 
 def test_a_rule_must_hold_between_the_ends_too(gate):
-    rule = "metrics.toxicity.mean < 0.02 || metrics.toxicity.mean > 0.03"
+    rule = "metrics.toxicity.mean <= 0.02 || metrics.toxicity.mean >= 0.03"
     assert gate(rule, results=spoil(rows(), 3, toxicity=None), evidence=TOLERANT).code == 1
 
 
@@ -209,3 +217,15 @@ def test_from_python_with_paths_or_loaded_objects(tmp_path):
     )
     assert by_path.outcome == "fail" and not by_path and by_path.rules[0].cases == ["c03"]
     assert loaded.rules == by_path.rules
+
+
+def test_a_trial_that_lacks_its_siblings_score_has_not_passed(gate):
+    results = rows(2, 2)
+    del results[1]["scores"]["toxicity"]
+    assert gate("pass_rate == 1", results=results).json["rules"][0]["cases"] == ["c00"]
+
+
+def test_a_suites_terms_add_to_the_general_ones(gate):
+    evidence = {"metrics": {"toxicity": {"pass_at_least": 0.8}}}
+    evidence["suites"] = {"default": {"metrics": {"toxicity": {"min_cases": 3}}}}
+    assert gate("metrics.toxicity.pass_rate == 1", evidence=evidence).code == 1

@@ -36,6 +36,8 @@ RULES = [
     "metrics.score.upper <= 0.9",
     "pass_rate <= baseline.pass_rate",
     "newly_failing == 0",
+    "error_rate < baseline.error_rate",
+    {"each": "case.scores.score.value <= 0.4 || case.scores.score.value >= 0.6"},
     "newly_passing >= 1",
     "flaky == 0",
     "cost.mean <= 2",

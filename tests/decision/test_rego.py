@@ -72,6 +72,7 @@ def rego(request, program, gate, monkeypatch):
 
 
 LOW = 'deny contains "too low" if input.metrics.correct.mean < 0.99'
+ANY_BAD = "deny contains c.id if { some c in input.case_list; bad(c) }"
 
 
 def test_deny_fails_and_warn_does_not(rego):
@@ -105,6 +106,8 @@ def test_cases_come_on_request_and_can_be_named(rego):
     [
         "deny contains name if { some name, m in input.metrics; m.pass_rate < 0.99 }",
         "deny contains name if input.metrics[name].pass_rate < 0.99",
+        f"warn_floor := 0.5\nbad(c) if c.scores.correct.value < warn_floor\n{ANY_BAD}",
+        'limit := {"low": 0.99}\ndeny contains "a.b costs" if input.pass_rate < limit.low',
         'deny contains n if { some n, floor in {"correct": 0.99}; input.metrics[n].mean < floor }',
         'import input.metrics\ndeny contains "x" if metrics.correct.mean < 0.99',
         'deny contains "x" if { facts := input; facts.metrics["correct"].mean < 0.99 }',
@@ -122,13 +125,16 @@ def test_each_way_of_reaching_a_fact(rego, body):
     [
         (LOW.replace("correct", "corect"), 'did you mean "correct"?'),
         (LOW.replace("mean", "meen"), 'did you mean "mean"?'),
-        (LOW.replace(".mean", ""), "is a group of facts"),
+        (LOW.replace(".mean", ""), "only numbers are ordered"),
         ('deny contains "x" if { m := input.metrics; m.correct.meen < 1 }', 'did you mean "mean"?'),
         (
             'deny contains "x" if { some c in input.case_list; c.scores.corect.value < 1 }',
             '"correct"',
         ),
-        ('deny contains "x" if { some c in input.case_list; c.scores.correct < 1 }', "add .value"),
+        (
+            'deny contains "x" if { some c in input.case_list; c.scores.correct < 1 }',
+            "only numbers are ordered",
+        ),
         (
             'deny contains n if { some n in ["gone"]; input.metrics[n].mean < 1 }',
             "no fact is named gone",
@@ -136,6 +142,12 @@ def test_each_way_of_reaching_a_fact(rego, body):
         ('deny contains "x" if input.baseline.pass_rate > input.pass_rate', "no baseline"),
         ('deny contains "x" if { some m in input.sbom.models; m.name == "x" }', "no SBOM"),
         ('deny contains "x" if input.context.branch != "main"', "context.branch is not set"),
+        (f"bad(c) if c.scores.harm.value > 0\n{ANY_BAD}", 'unknown metric "harm"'),
+        (f"bad(c) if c.latency > 0\n{ANY_BAD}", 'did you mean "latency_ms"?'),
+        (f'bad(c) if c.scores["harm"].value > 0\n{ANY_BAD}', 'named "harm"'),
+        ('deny contains k if { some k in ["correct"]; input.metrics[k].maen < 1 }', '"mean"?'),
+        ('deny contains "x" if input.metrics[["gone"][_]].mean < 1', "no fact is named gone"),
+        ('deny contains "x" if { some m in input.metrics; m < 1 }', "only numbers are ordered"),
         ("package mian\n" + LOW, "the package must be main"),
         (LOW.replace("deny", "denny"), "no `deny` or `warn` rule"),
         ("deny if input.pass_rate < 0.5", "is undefined, or is not a set"),
@@ -155,6 +167,29 @@ def test_what_rego_would_call_false_is_an_error(rego, body, said):
     broken, sound = ran.json["rules"]
     assert (ran.code, broken["outcome"], sound["outcome"]) == (2, "error", "pass")
     assert said in broken["message"]
+
+
+def test_each_metric_against_its_baseline(rego):
+    body = (
+        "deny contains n if { some n, m in input.metrics; m.mean < input.baseline.metrics[n].mean }"
+    )
+    assert rego(body, baseline=rows()).code == 0
+    assert rego(body, results=spoil(rows(), 3, correct=False), baseline=rows()).code == 1
+
+
+@pytest.mark.parametrize(
+    ("condition", "value", "code"),
+    [
+        ("input.context.x < 80", "12", 1),
+        ("input.context.x < 80", "12%", 2),
+        ("input.context.x < 80", "", 2),
+        ('input.context.x in {"1.2", "beta"}', "1.2", 1),
+        ("not input.context.x", "false", 1),
+        ('input.context.x == "false"', "false", 1),
+    ],
+)
+def test_context_is_what_the_module_uses_it_as(rego, condition, value, code):
+    assert rego(f'deny contains "no" if {condition}', flags=("--set", f"x={value}")).code == code
 
 
 def test_an_error_points_into_the_module(rego):

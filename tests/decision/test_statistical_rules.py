@@ -40,14 +40,12 @@ def test_identical_runs_pass_only_with_enough_evidence(gate, trials, cases):
 
 def test_following_the_advice_settles_it(gate):
     message = gate(NO_DROP, baseline=rows()).json["rules"][0]["message"]
-    trials, cases = map(int, re.search(r"(\d+) more trials .* (\d+) more cases", message).groups())
-    for size, code in (
-        ((20, 1 + trials), 0),
-        ((20, trials), 3),
-        ((20 + cases, 1), 0),
-        ((19 + cases, 1), 3),
-    ):
-        assert gate(NO_DROP, results=rows(*size), baseline=rows(*size)).code == code
+    trials, cases = map(int, re.search(r"with (\d+) trials .* (\d+) more cases", message).groups())
+    for fewer, code in ((0, 0), (1, 3)):
+        pooled, larger = rows(20, 1 + trials - fewer), rows(20 + cases - fewer)
+        assert gate(NO_DROP, results=pooled, baseline=pooled, about={"attempt": 2}).code == code
+        assert gate(NO_DROP, results=larger, baseline=larger).code == code
+    assert "more run" not in gate({"metric": "cost", "at_most": 1}, results=rows(4)).text
 
 
 def test_inconclusive_may_warn_but_is_never_signed(gate):
@@ -69,9 +67,11 @@ def test_one_flip_blocks_a_deterministic_suite_and_is_named(gate):
 
 def test_trials_that_disagree_are_not_deterministic(gate):
     results = rows(5, 2)
-    results[0]["scores"]["correct"] = False
-    ran = gate("true", results=results, evidence={"deterministic": True})
-    assert ran.code == 2 and ran.json["rules"][0]["cases"] == ["c00"]
+    for change in ({"passed": False}, {"scores": {"correct": False, "toxicity": 0}}):
+        ran = gate(
+            "true", results=[results[0] | change, *results[1:]], evidence={"deterministic": True}
+        )
+        assert ran.code == 2 and ran.json["rules"][0]["cases"] == ["c00"]
 
 
 def test_floors_and_ceilings(gate):

@@ -139,6 +139,10 @@ def test_a_mapping_cannot_hide_the_metric_that_the_parent_means():
     write_policy("team.yaml", extends=[{"path": "org.yaml", "metrics": {"toxicity": "correct"}}])
     verdict = check(write_results("new.jsonl", rows()), policy="team.yaml")
     assert verdict.outcome == "error" and "cannot stand for it" in verdict.rules[0].message
+    terms = {"evidence": {"metrics": {"harm": {"from": "toxicity"}}}, "expects": {"harm": "Harm."}}
+    write_policy("org.yaml", "metrics.harm.mean == 1", **terms)
+    write_policy("team.yaml", extends=[{"path": "org.yaml", "metrics": {"harm": "correct"}}])
+    assert check("new.jsonl", policy="team.yaml").outcome == "error"
 
 
 YAML = st.sampled_from(
@@ -212,3 +216,9 @@ def test_any_expression_gets_an_outcome(expression):
     policy = write_policy("p.yaml", expression, {"each": expression})
     verdict = check(results, policy=policy, baseline=baseline)
     assert len(verdict.rules) == 2 and all(rule.message for rule in verdict.rules)
+
+
+def test_another_kind_of_file_is_called_that():
+    assert "this is not a rewyn-policy/v1 file" in refusal('{"results": null, "version": 3}')
+    with pytest.raises(GateError, match="did you mean builtin:rag"):
+        load_policy("rag")

@@ -63,7 +63,10 @@ def test_samples_that_contradict_their_results_make_it_incomplete(run):
 def test_old_rows_take_their_filters_in_order(run):
     rows = [{"doc_id": 0, "em": value} for value in (0, 1)]
     results = run({"em,strict": 0, "em,loose": 1}, *rows, size=1)
-    assert (scores(results, "em_strict"), scores(results, "em_loose")) == ([(0, None)], [(1, None)])
+    assert (scores(results, "em_strict"), scores(results, "em_loose")) == (
+        [(0, False)],
+        [(1, True)],
+    )
 
 
 def test_a_figure_that_is_not_a_mean_is_never_recomputed_as_one(run):

@@ -179,3 +179,20 @@ def test_any_results_get_a_proven_starter(columns, cases, trials, cost, errors, 
             assert not any(Path(folder).iterdir())
         else:
             assert_proven(folder)
+
+
+@pytest.mark.parametrize("name", ["merge-gate", "approved-models"])
+def test_a_builtin_is_copied_with_tests_that_pass(cli, program, name):
+    program("opa")
+    assert cli("init", "--from", f"builtin:{name}").code == 0
+    assert cli("test", "--mutate").code == cli("diff", f"builtin:{name}", "policy.yaml").code == 0
+    assert cli("init", "--from", f"builtin:{name}").code == 2
+
+
+def test_a_misspelt_metric_in_a_change_is_an_error(cli):
+    Path("p.test.yaml").write_text(
+        "schema: rewyn-policy/test/v1\npolicy: builtin:merge-gate\n"
+        "given: {cases: [{count: 99, scores: {exact: true}}], baseline: same}\n"
+        "tests: [{name: a, change: [{scores: {exat: true}}], expect: {verdict: pass}}]"
+    )
+    assert 'did you mean "exact"?' in cli("test").err

@@ -6,12 +6,14 @@ point at which the rule flips tells which cases are on the wrong side.
 
 import heapq
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial
 from itertools import combinations, compress, islice, product
+from operator import sub
 from typing import Any
 
 from rewyn_policy.decision.expression import Expression
 from rewyn_policy.decision.facts import Facts
-from rewyn_policy.decision.measure import Measure
+from rewyn_policy.decision.measure import Measure, describe_change
 from rewyn_policy.decision.selection import Fact
 from rewyn_policy.decision.undecided import UndecidedError
 from rewyn_policy.decision.verdict import MOST_CASES
@@ -34,7 +36,14 @@ def responsible(
         except UndecidedError:
             return False
 
-    pushable = [path for path, fact in named.items() if fact.measure or fact.counted]
+    earlier = {
+        fact.measure.name: fact.measure
+        for path, fact in named.items()
+        if fact.measure and path.startswith("baseline.")
+    }
+    own = {path: fact for path, fact in named.items() if not path.startswith("baseline.")}
+    pushable = [path for path, fact in own.items() if fact.measure or fact.counted]
+    compared = {r.path for r in expression.references if r.against_baseline}
     pushes = next(filter(holds, islice(_pushes(pushable), _MOST_PUSHES)), {})
     ids = facts.candidate.results.ids
     seen: dict[str, str] = {}
@@ -46,16 +55,32 @@ def responsible(
             seen = seen | counted | seen
             everyone.update(counted)
         elif measure := fact.measure:
-            scores = (measure.low if too_low else measure.high).means
-
-            def alone(value: float, path: str = path) -> bool:
-                return holds({**pushes, path: value})
-
-            wrong = _wrong_side(scores, values[path], too_low, alone, expression.numbers)
+            scores, measures = (measure.low if too_low else measure.high).means, [measure]
+            before = earlier.get(measure.name) if path in compared else None
+            wrong: list[int] = []
+            if before and _aligned(before, measure, facts):
+                changes = list(map(sub, scores, (before.high if too_low else before.low).means))
+                worse = (0.0).__gt__ if too_low else (0.0).__lt__
+                if wrong := list(compress(range(len(changes)), map(worse, changes))):
+                    scores, measures = changes, [before, measure]
+            if not wrong:
+                alone = partial(_holds_at, holds, pushes, path)
+                wrong = _wrong_side(scores, values[path], too_low, alone, expression.numbers)
             names = take(ids, take(measure.cases, wrong))
             everyone.update(names)
-            seen = seen | _worst(measure, wrong, take(scores, wrong), names, too_low) | seen
+            seen = seen | _worst(measures, wrong, take(scores, wrong), names, too_low) | seen
     return dict(islice(seen.items(), MOST_CASES)), len(everyone)
+
+
+def _holds_at(
+    holds: Callable[[Mapping[str, float]], bool], pushes: Mapping[str, float], path: str, at: float
+) -> bool:
+    return holds({**pushes, path: at})
+
+
+def _aligned(before: Measure, after: Measure, facts: Facts) -> bool:
+    ours, theirs = facts.shared
+    return list(theirs.ids(before.cases)) == list(ours.ids(after.cases))
 
 
 def _pushes(paths: Sequence[str]) -> Iterable[dict[str, float]]:
@@ -93,7 +118,7 @@ def _wrong_side(
 
 
 def _worst(
-    measure: Measure,
+    measures: Sequence[Measure],
     positions: Sequence[int],
     scores: Sequence[float],
     names: Sequence[str],
@@ -101,4 +126,4 @@ def _worst(
 ) -> dict[str, str]:
     badness = scores if too_low else [-score for score in scores]
     worst = heapq.nsmallest(MOST_CASES, zip(badness, names, positions, strict=True))
-    return {name: measure.describe(position) for _, name, position in worst}
+    return {name: describe_change(measures, position) for _, name, position in worst}

@@ -1,5 +1,6 @@
 """`require`: CEL over the facts. It must hold whatever the errored scores would have been."""
 
+import re
 from typing import Any
 
 from rewyn_policy.decision.expression import Expression, admit, compiled, pointing_at
@@ -8,11 +9,19 @@ from rewyn_policy.decision.rules.blame import responsible
 from rewyn_policy.decision.rules.values import recorded, spelled
 from rewyn_policy.decision.selection import Fact
 from rewyn_policy.decision.tokens import Reference
+from rewyn_policy.decision.undecided import UndecidedError
 from rewyn_policy.decision.verdict import Finding, Outcome
+
+_PERCENTAGE = re.compile(
+    r"(?:^|&&|\|\|)\s*([\w.]*(?:error|pass)_rate)\s*<=?\s*(\d+(?:\.\d+)?)\s*(?:$|&&|\|\|)"
+)
 
 
 def evaluate(source: str, facts: Facts) -> Finding:
     expression = compiled(source)
+    if (percentage := _PERCENTAGE.search(source)) and float(percentage[2]) > 1:
+        problem = f"{percentage[1]} is a share from 0 to 1, so it is always below {percentage[2]}"
+        raise UndecidedError(problem, "write 5% as 0.05", span=percentage.span(2))
     named = {r.path: look_up(r, expression, facts) for r in expression.references}
     scenarios = expression.scenarios({p: (f.value, *f.others) for p, f in named.items()})
     failing = next((values for values in scenarios if not expression.holds(values)), None)
@@ -45,4 +54,6 @@ def look_up(reference: Reference, expression: Expression, facts: Facts) -> Fact:
         if path.startswith("context.") and reference.compared_with == "text":
             given = facts.release.context[path.removeprefix("context.")]
             value = given if isinstance(given, str) else value
-        return facts.alike(path, fact, expression.paths)._replace(value=admit(reference, value))
+        uses = {r.against_baseline for r in expression.references if r.path == path}
+        fact = fact._replace(value=admit(reference, value))
+        return facts.alike(path, fact, only=all(uses)) if any(uses) else fact

@@ -10,7 +10,7 @@ from typing import Any
 
 from rewyn_policy.decision.facts import Facts
 from rewyn_policy.decision.rules.rego import program
-from rewyn_policy.decision.rules.rego.inputs import Inputs, inputs_for, schema_of
+from rewyn_policy.decision.rules.rego.inputs import Inputs, inputs_for
 from rewyn_policy.decision.rules.rego.module import Module
 from rewyn_policy.decision.rules.values import recorded, spelled
 from rewyn_policy.decision.undecided import UndecidedError
@@ -88,7 +88,7 @@ def _entry(package: str, jobs: Mapping[str, _Job]) -> str:
 
 
 def _schema(package: str, job: _Job) -> str:
-    schema = json.dumps(schema_of(job.inputs.scenarios[:1]))
+    schema = json.dumps(job.inputs.schema)
     return (
         f"# METADATA\n# scope: subpackages\n# schemas:\n#   - input: {schema}\npackage {package}\n"
     )
@@ -117,6 +117,10 @@ def _attributed(
 def _hint(message: str, details: Any) -> str:
     if message.startswith("undefined function"):
         return "built-ins that use the network, the clock or chance are refused"
+    if re.match("(lt|gt)e?: invalid argument", message):
+        return "only numbers are ordered: name a figure such as .mean or .value, or use to_number"
+    if "input.cases[" in message:
+        return "input.cases is their number; the cases are in input.case_list"
     if "keyword is required" in message:
         return "write Rego v1; `opa fmt --v0-v1` converts"
     if isinstance(details, dict) and details.get("oneOf"):

@@ -1,5 +1,6 @@
 """The `input` of a module: the facts that it names, in each way that errored scores could fall."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -10,9 +11,10 @@ from typing import Any
 from rewyn_policy.decision.cases import FIELDS, SCORE_FIELDS, CaseColumn, case_column
 from rewyn_policy.decision.facts import Facts, nested
 from rewyn_policy.decision.rules.rego.module import Module, Named
-from rewyn_policy.decision.selection import Fact
+from rewyn_policy.decision.selection import METRIC_FACTS, Fact
 from rewyn_policy.decision.suite import AMOUNTS
 from rewyn_policy.decision.undecided import UndecidedError
+from rewyn_policy.wording import suggestion
 
 CASE_LIST = "case_list"
 MAX_SCENARIOS = 256
@@ -24,6 +26,7 @@ _GROUPS = ("", "metrics", "baseline", "context", "sbom", *AMOUNTS)
 class Inputs:
     scenarios: list[dict[str, Any]]
     """The first has errored scores at the low end. The module must deny none of them."""
+    schema: dict[str, Any]
     values: Mapping[str, Any]
     """The facts that it named."""
 
@@ -39,16 +42,16 @@ def inputs_for(module: Module, facts: Facts) -> Inputs:
             if _is_group(named.path):
                 background |= _group(module, named, facts, relied_on)
             elif named.path != CASE_LIST:
-                relied_on[named.path] = facts.get(named.path)
+                relied_on[named.path] = _named_fact(module, named, facts)
         except UndecidedError as error:
             offset = max(module.text.rfind(error.name, named.start, named.end), named.start)
             start, end = (offset, offset + len(error.name)) if error.name else named[1:]
             located = module.error(error.problem, error.hint, start, end)
             located.cases = error.cases
             raise located from None
-    facts_ends = [
-        (f.value, *facts.alike(path, f, relied_on).others) for path, f in relied_on.items()
-    ]
+    if any(path.startswith("baseline.") for path in relied_on):
+        relied_on = {path: facts.alike(path, f, only=False) for path, f in relied_on.items()}
+    facts_ends = [(fact.value, *fact.others) for fact in relied_on.values()]
     case_ends = [(c.values,) if c.others is c.values else c[1:] for c in columns.values()]
     if prod(map(len, facts_ends + case_ends)) > MAX_SCENARIOS:
         problem = "too many of its facts depend on errored scores to try every combination"
@@ -64,7 +67,31 @@ def inputs_for(module: Module, facts: Facts) -> Inputs:
     scenarios = [document | cases for cases in lists for document in documents]
     if any(named.path == "context" for named in module.named()):
         scenarios = [{"context": {}} | scenario for scenario in scenarios]
-    return Inputs(scenarios, {path: fact.value for path, fact in relied_on.items()})
+    schema = _schema_of(scenarios[:1])
+    known = _field_names(schema)
+    for name, start, end in module.fields_read():  # OPA's own check stops at a function's argument
+        if name not in known:
+            hint = suggestion(name, {*known, *facts.candidate.metrics, *FIELDS, *METRIC_FACTS})
+            raise module.error(f'nothing in the input is named "{name}"', hint, start, end)
+    return Inputs(scenarios, schema, {path: fact.value for path, fact in relied_on.items()})
+
+
+def _named_fact(module: Module, named: Named, facts: Facts) -> Fact:
+    """A `--set` value stays text, which OPA will not order, unless it is used as what it spells."""
+    fact = facts.get(named.path)
+    if not named.path.startswith("context."):
+        return fact
+    given = facts.release.context[named.path.removeprefix("context.")]
+    spelled = (
+        not module.wants_text(named) if type(fact.value) is bool else module.wants_number(named)
+    )
+    return fact if spelled else Fact(given)
+
+
+def _field_names(schema: Mapping[str, Any]) -> set[str]:
+    fields = schema.get("properties", {})
+    inner = [*fields.values(), *([schema["items"]] if "items" in schema else [])]
+    return set(fields).union(*map(_field_names, inner))
 
 
 def _is_group(path: str) -> bool:
@@ -77,8 +104,6 @@ def _group(
 ) -> dict[str, Any]:
     """The facts under a group. Those whose names appear in the module must be sound."""
     prefix = f"{named.path}." if named.path else ""
-    if module.is_ordered(named.start, named.end):  # in Rego, any object exceeds any number
-        raise UndecidedError(f"input.{named.path} is a group of facts", "name one, such as .mean")
     paths = [path for path in facts.paths() if path.startswith(prefix)]
     existing = facts.existing(paths)
     if not existing and named.path != "context":
@@ -108,7 +133,7 @@ def _case_columns(module: Module, facts: Facts) -> dict[str, CaseColumn]:
     if "scores" in words:
         paths += _score_paths(module, selection.suite.metrics)
     columns = {}
-    for path in paths:
+    for path in dict.fromkeys(paths):
         # `passed` may be meant of the scores alone, and need no mark for the whole trial.
         optional = path in SCORE_FIELDS and "scores" in words
         with suppress(*[UndecidedError] * optional):
@@ -117,14 +142,12 @@ def _case_columns(module: Module, facts: Facts) -> dict[str, CaseColumn]:
 
 
 def _score_paths(module: Module, metrics: Sequence[str]) -> Iterator[str]:
-    written = {name for name in metrics if f"scores.{name}" in module.code}
-    each_by_name = module.code.count("scores") == module.code.count("scores.")
-    for metric in written if written and each_by_name else metrics:
-        for field in SCORE_FIELDS:
-            spelled = f"scores.{metric}.{field}" in module.code
-            whole = module.code.count(f"scores.{metric}") > module.code.count(f"scores.{metric}.")
-            if spelled or (field in module.words and (whole or not each_by_name or not written)):
-                yield f"scores.{metric}.{field}"
+    """Those written out; and for a score that is passed around whole, each field mentioned."""
+    uses = re.findall(r"\bscores\b(?:\.(\w+)(?:\.(\w+))?)?", module.code)
+    mentioned = [field for field in SCORE_FIELDS if field in module.words] or ["value"]
+    for metric, field in uses:
+        for name in [metric] if metric else metrics:
+            yield from (f"scores.{name}.{each}" for each in ([field] if field else mentioned))
 
 
 def _case_list(
@@ -141,15 +164,15 @@ def _case_list(
     return sorted(cases.values(), key=lambda case: str(case["id"]))
 
 
-def schema_of(values: Sequence[Any]) -> dict[str, Any]:
+def _schema_of(values: Sequence[Any]) -> dict[str, Any]:
     """A JSON Schema that fits all of `values`, and has no field that none of them has."""
     kinds = set(map(type, values))
     if kinds == {dict}:
         keys = sorted(set().union(*values))
-        properties = {key: schema_of([v[key] for v in values if key in v]) for key in keys}
+        properties = {key: _schema_of([v[key] for v in values if key in v]) for key in keys}
         return {"type": "object", "properties": properties}
     if kinds and kinds <= {list, tuple}:
-        return {"type": "array", "items": schema_of([item for value in values for item in value])}
+        return {"type": "array", "items": _schema_of([item for value in values for item in value])}
     names = {float: "number", int: "number", str: "string", bool: "boolean"}
     found = {names.get(kind) for kind in kinds}
     return {"type": found.pop()} if len(found) == 1 and None not in found else {}

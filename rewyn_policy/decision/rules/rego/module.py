@@ -1,6 +1,7 @@
 """What a Rego module names and declares, and its text moved into a package of its own."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -16,8 +17,9 @@ _INPUT = re.compile(r"(?<![\w.])input\b")
 _STEP = re.compile(r'\.([A-Za-z_]\w*)|\["(\w+)"\]')
 _HEAD = re.compile(r"(?<![\w.])(?:deny|violation|warn)(?:_\w+)?\b")
 _LOOKUP = re.compile(
-    r"(?<![\w.])(input\.(?:baseline\.)?metrics|input\.context|\w+\.scores)\[([^\[\]]+)\]"
+    r"(?<![\w.])(input\.(?:baseline\.)?metrics|input\.context|\w+\.scores)\[((?:[^\[\]]|\[[^\[\]]*\])+)\]"
 )
+_FIELD = re.compile(r'(?<=[\w\])])\.([A-Za-z_]\w*)\b(?![\w.]*\()|(?<=scores)\["(\w+)"\]')
 _DEPTH = {"(": 1, "[": 1, "{": 1, ")": -1, "]": -1, "}": -1}
 
 # Reading a key that is not there is an error, where Rego would make the whole body false.
@@ -54,9 +56,22 @@ class Module:
 
     @cached_property
     def words(self) -> set[str]:
-        """Every name in the code and its strings."""
-        uncommented = _NOT_CODE.sub(lambda m: "" if m[0][0] == "#" else m[0], self.text)
-        return set(re.findall(r"\w+", uncommented))
+        """Every name in the code, and each string that is just a name."""
+        return {*re.findall(r"\w+", self.code), *re.findall(r'"(\w+)"', self._uncommented)}
+
+    @cached_property
+    def _uncommented(self) -> str:
+        return _NOT_CODE.sub(lambda m: _spaces(m[0]) if m[0][0] == "#" else m[0], self.text)
+
+    def fields_read(self) -> Iterator[Named]:
+        """Each `.field` that the module does not make itself. It can only come from the input."""
+        made = set(re.findall(r'"(\w+)"\s*:', self._uncommented))
+        heads = re.findall(r"^(?:default |import )?\w[\w.]*", self.code, re.MULTILINE)
+        made.update(step for head in heads if "input" not in head for step in head.split("."))
+        for match in _FIELD.finditer(self._uncommented):
+            group = 1 if match[1] else 2
+            if self.code[match.start()] != " " and match[group] not in made:
+                yield Named(match[group], *match.span(group))
 
     def named(self) -> Iterator[Named]:
         for match in _INPUT.finditer(self.code):
@@ -66,18 +81,29 @@ class Module:
                 end = step.end()
             yield Named(".".join(steps), match.start(), end)
 
-    def is_ordered(self, start: int, end: int) -> bool:
-        """Whether the text there is an operand of <, <=, > or >=."""
+    def wants_number(self, named: Named) -> bool:
+        """Whether this use is in a sum, or is compared with a number."""
+        before, after = self.code[: named.start], self.code[named.end :]
         return bool(
-            re.match(r"[ \t]*[<>]", self.code[end:]) or re.search(r"[<>]=?\s*$", self.code[:start])
+            re.match(r"[ \t]*([<>*/+-]|[=!]=\s*-?\d)", after)
+            or re.search(r"([<>]=?|[*/+-]|\d\s*[=!]=)\s*$", before[-40:])
         )
+
+    def wants_text(self, named: Named) -> bool:
+        return bool(re.match(r'[ \t]*([=!]=|in\s*[{\[])\s*"', self.code[named.end :]))
 
     @cached_property
     def heads(self) -> list[str]:
         """The rules that hold messages, by conftest's names."""
         depths = list(accumulate(_DEPTH.get(character, 0) for character in self.code))
-        found = (m[0] for m in _HEAD.finditer(self.code) if depths[m.start()] == 0)
-        return list(dict.fromkeys(found))
+        found = [match for match in _HEAD.finditer(self.code) if depths[match.start()] == 0]
+        uses = Counter(_HEAD.findall(self.code))
+        # A name such as `warn_threshold`, which is assigned and then read, is a constant.
+        return [
+            head
+            for head in dict.fromkeys(match[0] for match in found)
+            if "_" not in head or uses[head] == 1 or re.search(rf"\b{head}\s+contains\b", self.code)
+        ]
 
     def check(self) -> None:
         package = _PACKAGE.search(self.code)
@@ -89,9 +115,6 @@ class Module:
         if data := re.search(r"(?<![\w.])data\b", self.code):
             hint = "keep constants in this file, which the policy's digest covers"
             raise self.error("`data` is empty here, so this would be undefined", hint, *data.span())
-        for score in re.finditer(r"\w+\.scores\.\w+\b(?![.\[])", self.code):
-            if self.is_ordered(*score.span()):
-                raise self.error(f"{score[0]} is not a number", "add .value", *score.span())
 
     def isolated(self, package: str) -> str:
         """On the same lines, so that OPA's errors still point at the author's text."""

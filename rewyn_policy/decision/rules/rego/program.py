@@ -23,6 +23,7 @@ _ALSO_REFUSED = (
     "json.verify_schema",
     "providers.",
 )
+_ORDERINGS = ("lt", "lte", "gt", "gte")
 
 
 class OpaError(Exception):
@@ -71,6 +72,9 @@ def _capabilities(opa: str) -> str:
         for builtin in current.get("builtins", ())
         if not builtin.get("nondeterministic") and not builtin["name"].startswith(_ALSO_REFUSED)
     ]
+    for builtin in current["builtins"]:
+        if builtin["name"] in _ORDERINGS:  # or text and objects would exceed every number
+            builtin["decl"]["args"] = [{"type": "number"}] * 2
     return json.dumps(current | {"allow_net": []})
 
 

@@ -3,13 +3,15 @@
 import heapq
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from itertools import compress
 from operator import not_, or_
 from typing import Any
 
 from rewyn_policy.decision.measure import Measure, describe_change
+from rewyn_policy.decision.suite import AMOUNTS
+from rewyn_policy.decision.undecided import UndecidedError
 from rewyn_policy.decision.verdict import MOST_CASES, Finding, Outcome
 from rewyn_policy.results.table import take
 from rewyn_policy.stats import METHOD_VERSION
@@ -74,6 +76,7 @@ class Question(ABC):
         return iter(())
 
     def finding(self, ids: Sequence[str]) -> Finding:
+        self._require_able_to_fail()
         conclusion = self.result.conclude(self.floor, self.confidence)
         notes, hides_failure = [], False
         if conclusion is Conclusion.INCONCLUSIVE and self.has_errors:
@@ -84,7 +87,10 @@ class Question(ABC):
                 notes.append("the errored trials could be hiding a failure: run them again")
         if conclusion is not Conclusion.REGRESSED:  # a real change would be taken for noise
             notes += self.notes()
+        if self.sign > 0 and self.after.name in AMOUNTS:
+            notes.append(f"this guards against a fall in {self.after.name}; is a rise meant?")
         message, values = self.describe(conclusion)
+        message += ", counting errors against the release" * self.has_errors
         if conclusion is Conclusion.INCONCLUSIVE:
             message += f". {self._advice()}"
         seen, total = ({}, 0) if conclusion is Conclusion.PASS else self._worst_cases(ids)
@@ -98,6 +104,17 @@ class Question(ABC):
             method=self._method(),
             hides_failure=hides_failure,
         )
+
+    def _require_able_to_fail(self) -> None:
+        """`max_drop: 5`, meant as 5 points, would pass anything."""
+        if not (range := self.after.range):
+            return
+        worst, best = sorted(self.sign * end for end in range)
+        if less(self.floor, worst) if len(self.measures) == 1 else self.floor <= worst - best:
+            raise UndecidedError(
+                f"it can never fail, as {self.after.name} runs from {range[0]:g} to {range[1]:g}",
+                "write 5 points as 0.05, or declare the metric's real `range`",
+            )
 
     @property
     def has_errors(self) -> bool:
@@ -134,19 +151,20 @@ class Question(ABC):
         return less(worst, self.floor) and less(worst + least_noise, to_clear)
 
     def _advice(self) -> str:
-        def settles(factor: float) -> bool:
-            grown = self.result.grown(factor).conclude(self.floor, self.confidence)
+        def settles(confidence: Confidence, factor: float) -> bool:
+            grown = self.result.grown(factor).conclude(self.floor, confidence)
             return grown is not Conclusion.INCONCLUSIVE
 
         cases, trials = self.after.low.cases, min(self.after.low.distinct_counts)
-        more_cases = size_needed(cases, settles)
+        more_cases = size_needed(cases, partial(settles, self.confidence))
         if more_cases is None:
             return "It lies so near the limit that no feasible run would settle it"
         advice = f"about {count(more_cases - cases, 'more case')}"
-        by_rerun = not self.design["population"] and self.design["clusters"] is None
-        if by_rerun and (more_trials := size_needed(trials, settles)):
-            runs = " in both runs" * (len(self.measures) > 1)
-            advice = f"{count(more_trials - trials, 'more trial')} of each case{runs}, or {advice},"
+        fixed = self.design["population"] or self.design["clusters"] or self.result.too_few
+        next_attempt = replace(self.confidence, attempt=self.confidence.attempt + 1)
+        if not fixed and (more_trials := size_needed(trials, partial(settles, next_attempt))):
+            rerun = f"one more run with {count(more_trials - trials, 'trial')} of each case"
+            advice = f"{rerun}{' on both sides' * (len(self.measures) > 1)}, or {advice},"
         return f"At this rate, {advice} would settle it"
 
     def _worst_cases(self, ids: Sequence[str]) -> tuple[dict[str, str], int]:

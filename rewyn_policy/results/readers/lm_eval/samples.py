@@ -13,6 +13,7 @@ from rewyn_policy.results.trial import Trial, parse_score
 _NOT_METRICS = {"doc_id", "doc", "target", "arguments", "resps", "filtered_resps", "filter"}
 _NOT_METRICS |= {"metrics", "doc_hash", "prompt_hash", "target_hash"}
 _PERPLEXITIES = {"perplexity", "word_perplexity", "byte_perplexity", "bits_per_byte"}
+_RIGHT_OR_WRONG = {"acc", "acc_norm", "exact_match", "em", "math_verify"}
 _LABELS = {"category", "categories", "subcategory", "tags", "subject", "topic", "domain", "subset"}
 _LABELS |= {"difficulty", "level", "type", "language", "lang"}
 
@@ -83,6 +84,8 @@ class Samples:
                 metric = "log_likelihood"
             if isinstance(value, str) and (number := parse_score(value)) is not None:
                 value = number  # the harness writes some of NumPy's types as text
+            if metric in _RIGHT_OR_WRONG and value in (0, 1):
+                value = bool(value)
             if isinstance(value, list | dict | str):
                 self._compound.add(metric_name(metric, filter))
             else:
