@@ -20,8 +20,8 @@ _BEFORE_AN_EXPRESSION = ("", "(", "[", "{", ",", ":", "?", "&&", "||", *_COMPARI
 _DEPTH = {"(": 1, "[": 1, "{": 1, ")": -1, "]": -1, "}": -1}
 _GIVE_INTEGERS = ("size", "int", "indexOf", "lastIndexOf")
 _GIVE_TIMES = ("timestamp", "duration")
-_FRACTIONAL_FACT = re.compile(
-    r"(baseline\.)?(metrics\.|cost\.|latency_ms\.|\w+_rate$)|case\.(scores\.|cost|latency|pass_)"
+_NUMERIC_FACT = re.compile(
+    r"(baseline\.|case\.)?(metrics\.|scores\.|cost|latency_ms|pass_|newly_|(cases|trials|errors)$)"
 )
 
 Insertion = tuple[int, str]
@@ -94,8 +94,8 @@ def _is_integer(operand: Sequence[Token]) -> bool:
 
 
 def _is_figure(operand: Sequence[Token]) -> bool:
-    """A number, or a fact that can only be one. Counts add up exactly as they are."""
-    return operand[0].kind == "number" or bool(_FRACTIONAL_FACT.match(operand[0].text))
+    """A number, or a fact that can only be one."""
+    return operand[0].kind == "number" or bool(_NUMERIC_FACT.match(operand[0].text))
 
 
 def _function(operand: Sequence[Token]) -> str:

@@ -41,7 +41,7 @@ class Expression:
         for token in tokens:
             if token.text == "has":
                 problem = "every fact that a rule names must exist, so has() has no use"
-                hint = 'for a --set value, write "KEY" in context'
+                hint = 'for a --set value, write "KEY" in context && context["KEY"] == ...'
                 raise UndecidedError(problem, hint, span=(token.start, token.end))
         rewritten = arithmetic.rewrite(source, tokens)
         try:

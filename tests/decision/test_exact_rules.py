@@ -27,6 +27,7 @@ def scored(*cases):
         "cases * 0.5 > 9 && cost.total == 0.2 && cost.mean == 0.01",
         "size([1, 2]) * 2 + 1 == 5 && size([1]) / size([1, 2]) == 0.5",
         "'a-b'.indexOf('-') + 1 == 2",
+        "cases + (1) == 21",
         "cases * -1 == -20 && cases * (true ? 2 : 1) == 40 && size([1]) / cases == 0.05",
         "0.92 - 0.9 <= 0.02 && cost.mean + cost.total == 0.21 && (1 / 3) * 3 >= 1",
         "'a' + 'b' == 'ab' && [1] + [2] == [1, 2]",
