@@ -20,7 +20,6 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from benchmarks.measure import print_table, run_once
-from rewyn_policy.admission.findings import MOST_REMEMBERED
 from rewyn_policy.attestation.statement import PREDICATE_TYPE
 from tests.admission.releases import OTHER_POLICY, ImageRelease
 from tests.admission.reviews import KINDS, PLACES, creating, digest, pod_spec, review, workload
@@ -28,7 +27,6 @@ from tests.admission.running import plain_environment, serving, tls_client
 from tests.attestation.registries import crane_registry, push_image
 from tests.attestation.servers import free_port, listening
 
-SOAK_ROUNDS = 10
 RULE = """package system
 main := {"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "response": {
     "uid": input.request.uid, "allowed": allowed}}
@@ -162,6 +160,7 @@ def soak(release, host):
     bad += [f"{host}/ai/good:v1", good.upper(), good + " ", good.replace("/", "//"), digest(1)]
 
     def unseen(chance):
+        """An image that the registry must be asked about."""
         return json.dumps(
             creating(f"{host}/ai/x@{digest(chance.getrandbits(200))}")
         ).encode(), False
@@ -188,12 +187,12 @@ def soak(release, host):
             )
         return body, image == good
 
-    def send(make, count, seed):
+    def send(count, seed):
         chance, tally = random.Random(seed), Counter()
         context = ssl.create_default_context(cafile=release.folder / "tls.crt")
         connection = http.client.HTTPSConnection("127.0.0.1", served.port, context=context)
         for _ in range(count):
-            body, expected = make(chance)
+            body, expected = mixed(chance)
             connection.request("POST", "/validate", body)
             answer = (response := connection.getresponse()).read()
             allowed = response.status == 200 and json.loads(answer)["response"]["allowed"]
@@ -202,18 +201,16 @@ def soak(release, host):
             tally["errors"] += response.status >= 500 or b"internal error" in answer
         return tally
 
-    def batch(make, count, seed):
-        tallies = pool.map(lambda n: send(make, count // 4, f"{seed}/{n}"), range(4))
+    def batch(count, seed):
+        tallies = pool.map(lambda n: send(count // 4, f"{seed}/{n}"), range(4))
         total.update(sum(tallies, Counter()))
         return [f"{megabytes(served.process.pid):.1f}", *(total[name] for name in counts)]
 
     counts, total = ("wrongly admitted", "wrongly refused", "errors"), Counter()
     with serving(release.folder) as served, ThreadPoolExecutor(4) as pool:
-        rows = [["at the start", *batch(unseen, 0, "")]]
-        rows += [["with the cache filled", *batch(unseen, MOST_REMEMBERED, "fill")]]
-        rows += [
-            [f"{n * 20_000:,} more", *batch(mixed, 20_000, n)] for n in range(1, SOAK_ROUNDS + 1)
-        ]
+        rows = [["at the start", *batch(0, "")]]
+        rows += [["10,000 to warm up", *batch(10_000, "warm")]]
+        rows += [[f"{n * 20_000:,} more", *batch(20_000, n)] for n in range(1, 11)]
     print_table(["Requests", "Memory, MB", *map(str.capitalize, counts)], rows)
 
 

@@ -70,11 +70,13 @@ def _split(pattern: str) -> tuple[str, str]:
     else:
         host, path = DOCKER_HUB, pattern.lower()
     unclear = not slash and (names_registry(first) or first.startswith("*"))
+    # To a runtime `Acme/bot` is on a host, while its author probably means a Docker Hub user.
+    unclear |= bool(slash) and not (names_registry(first) or pattern.startswith(first))
     with suppress(UsageError):
         sample = parse_image(f"{host}/{path}".replace("*", "0"))
         if not (unclear or sample.tag or sample.digest):
             return host, path
     raise DocumentError(
         f'"{pattern}" in `images` is not a pattern of image names: write one such as '
-        "registry.example.com/ai/*, with no scheme, tag or digest"
+        "registry.example.com/ai/*, in lower case, with no scheme, tag or digest"
     )

@@ -55,7 +55,7 @@ class Settings:
 
 
 class _BoundedHttp(HttpToolsProtocol):
-    """The parser would keep a request line or headers of any length in memory."""
+    """uvicorn would keep headers of any length in memory, and a broken connection for minutes."""
 
     _head_bytes = 0
 
@@ -72,6 +72,11 @@ class _BoundedHttp(HttpToolsProtocol):
     def on_message_complete(self) -> None:
         self._head_bytes = 0
         super().on_message_complete()
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        super().connection_lost(exc)
+        if self.timeout_keep_alive_task:  # after a reset, it would hold the connection's buffers
+            self.timeout_keep_alive_task.cancel()
 
 
 class Server(uvicorn.Server):

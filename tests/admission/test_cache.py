@@ -88,11 +88,16 @@ def test_a_refusal_is_remembered_for_only_a_second(bench):
     assert bench.denial(POD) is None
 
 
-def test_the_cache_is_bounded(bench, monkeypatch):
+def test_the_cache_is_bounded_and_refusals_push_no_acceptance_out(bench, monkeypatch):
     monkeypatch.setattr(findings, "MOST_REMEMBERED", 5)
-    for number in range(20):
-        bench.ask(creating(f"registry.invalid/ai/bot@{digest(number)}"))
-    assert bench.metric("cached_images") == 5
+    images = [f"registry.invalid/ai/bot@{digest(number)}" for number in range(30)]
+    for image in [*map(bench.attest, images[:10]), *images[10:]]:
+        bench.ask(creating(image))
+    assert bench.metric("cached_images") == 10
+    bench.now += 1
+    bench.shelf.error = ServiceError("down")
+    assert bench.denial(creating(images[9])) is None and bench.denial(creating(images[0]))
+    assert bench.metric("cached_images") == 6
 
 
 def test_a_hung_registry_is_denied_before_the_api_server_gives_up(bench):

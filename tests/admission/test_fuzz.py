@@ -75,9 +75,7 @@ def test_spoilt_bytes_get_an_answer(bench, data):
     start = data.draw(st.integers(0, len(body)))
     end = start + data.draw(st.integers(0, 8))
     spoilt = body[:start] + data.draw(st.binary(max_size=4)) + body[end:]
-    assert not (
-        admitted(bench, spoilt) and BAD.encode() in spoilt and b'"containers"' not in spoilt
-    )
+    assert not (admitted(bench, spoilt) and runs_bad_image(json.loads(spoilt)))
     assert not admitted(bench, body[: min(start, len(body) - 1)])
 
 

@@ -39,6 +39,7 @@ def test_what_patterns_guard(patterns, guarded, free):
     "pattern",
     [
         *("https://a.io/*", "a.io", "a.io*", "a.io/", "a.io/ai/", "a.io./*", "*bot", "a.io/b?t"),
+        "Acme/*",
         *("a.io/bot:v1", "a.io/bot:*", "a.io/bot@*", "a.io/{x,y}", "a.io/x, b.io/y", "!", "/*"),
     ],
 )
