@@ -1,7 +1,7 @@
 """`eval` beside `rewyn test` and pydantic-evals; then its concurrency, memory and early stopping.
 
-    uv venv /tmp/peers && uv pip install -p /tmp/peers rewyn pydantic-evals
-    python benchmarks/evaluation.py /tmp/peers/bin
+    python -m venv peers && peers/bin/pip install rewyn pydantic-evals
+    python benchmarks/evaluation.py peers/bin
 
 Each tool is timed as a whole process: it reads the cases, calls the same plain or async function,
 scores by exact match and saves a report.

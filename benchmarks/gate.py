@@ -4,9 +4,11 @@ usage: python benchmarks/gate.py [--quick]     (--quick leaves out the million c
 """
 
 import json
+import re
 import subprocess
 import sys
 import tempfile
+from importlib.metadata import packages_distributions, requires
 from pathlib import Path
 
 from measure import GATE, print_table, run_once, side_by_side
@@ -18,6 +20,7 @@ import click, msgspec, yaml
 from cel_expr_python import cel
 from pydantic import BaseModel, Field
 """
+TRIVIAL = "  - {id: errors, require: errors == 0}\n"
 DECISION = """
 import sys, timeit, rewyn_policy
 policy = rewyn_policy.load_policy(sys.argv[1])
@@ -116,6 +119,28 @@ def rows(root: str):
     files = folder / "candidate.jsonl", folder / "baseline.jsonl"
     took = float(run_once([sys.executable, "-c", DECISION, POLICY, *files]).output)
     yield "A decision from Python, 200 cases", f"{took:.2f} ms", "", "", "under 1 ms"
+
+    sign = ["--subject", POLICY, "--key", "k.key", "--attestation", "a.json", "-p", "p.yaml"]
+    (folder / "p.yaml").write_text(POLICY.read_text().partition("  - {id: accuracy")[0] + TRIVIAL)
+    for arguments in (["keygen", "k"], ["check", files[0], *sign]):
+        run_once([GATE, *arguments], cwd=folder)
+    verify = ["verify", POLICY, "--attestation", "a.json", "--key", "k.pub", "-p", "p.yaml"]
+    for arguments in (["--help"], ["--version"], verify):
+        (cost,) = side_by_side([GATE, *arguments], cwd=folder)
+        used = f"imports {', '.join(libraries(arguments, folder))}"
+        yield f"`{arguments[0]}`", f"{cost.cpu:.2f} s", used, "", "nothing unused"
+
+
+def libraries(arguments: list, folder: Path) -> list[str]:
+    """The project's own dependencies that a command imports."""
+    command = [sys.executable, "-X", "importtime", GATE, *arguments]
+    log = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=True).stderr
+    imported = {line.rpartition("|")[2].strip().partition(".")[0] for line in log.splitlines()}
+    direct = {re.match(r"[\w.-]+", needed)[0].lower() for needed in requires("rewyn-policy")}
+    owners = packages_distributions()
+    return sorted(
+        {n.lower() for m in imported for n in owners.get(m, ())} & direct - {"rewyn-policy"}
+    )
 
 
 if __name__ == "__main__":

@@ -21,9 +21,9 @@ from rewyn_policy.admission.sources import Folder, Registries, Source
 from rewyn_policy.admission.tls import Certificate, following
 from rewyn_policy.admission.watching import Watched
 from rewyn_policy.attestation.statement import Header, Statement
-from rewyn_policy.attestation.transport import is_loopback
 from rewyn_policy.errors import UsageError
 from rewyn_policy.files import file_errors
+from rewyn_policy.hosts import is_loopback
 from rewyn_policy.wording import listing
 
 MAX_HEAD_BYTES = 64 << 10

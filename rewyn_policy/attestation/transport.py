@@ -4,7 +4,6 @@ Plain HTTP is used only to this machine itself, and credentials go only to the r
 the token service that it names. Whatever goes wrong is a ServiceError.
 """
 
-import ipaddress
 import json
 import re
 import ssl
@@ -21,6 +20,7 @@ from rewyn_policy.attestation.credentials import REFRESH_TOKEN_USER, find_creden
 from rewyn_policy.attestation.image import DOCKER_HUB, Image
 from rewyn_policy.errors import ServiceError
 from rewyn_policy.files import MIB
+from rewyn_policy.hosts import is_loopback
 
 _ATTEMPTS = 3
 _MOST_REDIRECTS = 5
@@ -35,12 +35,6 @@ class Answer(NamedTuple):
     """Cut off just past the limit."""
     url: httpx2.URL
     next_page: str | None
-
-
-def is_loopback(host: str) -> bool:
-    with suppress(ValueError):
-        return ipaddress.ip_address(host).is_loopback
-    return host == "localhost"
 
 
 @cache

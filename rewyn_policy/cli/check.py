@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from rewyn_policy.cli.options import PATH, at_option, opa_url_option, results_options, single
+from rewyn_policy.cli.options import at_option, opa_url_option, path_option, results_options
 from rewyn_policy.cli.reporting import Reports, report_options
 from rewyn_policy.cli.signing import signing_options, take_signing, what_was_signed
 
@@ -13,16 +13,8 @@ EXIT_CODES = {"pass": 0, "fail": 1, "error": 2, "inconclusive": 3}
 
 @click.command("check")
 @results_options
-@click.option(
-    "--policy",
-    "-p",
-    required=True,
-    multiple=True,
-    callback=single,
-    type=PATH,
-    help="A policy file, or builtin:NAME.",
-)
-@click.option("--waivers", type=PATH, help="A file of approved exceptions.")
+@path_option("--policy", "-p", required=True, help="A policy file, or builtin:NAME.")
+@path_option("--waivers", help="A file of approved exceptions.")
 @at_option
 @opa_url_option
 @signing_options

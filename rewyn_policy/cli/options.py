@@ -56,11 +56,27 @@ def _moment(_: click.Context, __: click.Parameter, value: str | None) -> datetim
         raise click.BadParameter(str(error)) from None
 
 
-def single(_: click.Context, __: click.Parameter, values: tuple[str, ...]) -> str | None:
-    """For an option declared `multiple`, so that a second one is refused and not ignored."""
-    if len(values) > 1:
-        raise click.BadParameter("give it only once (to apply several policies, use `extends`)")
-    return values[0] if values else None
+def path_option(
+    *names: str, help: str, metavar: str = "FILE", many: bool = False, required: bool = False
+) -> Callable[[F], F]:
+    """Neither an unset shell variable nor a second use may quietly turn a requirement off."""
+
+    def checked(_: click.Context, __: click.Parameter, values: tuple[str, ...]) -> Any:
+        if "" in values:
+            raise click.BadParameter("it is empty")
+        if len(values) > 1 and not many:
+            raise click.BadParameter("give it only once")
+        return values if many else next(iter(values), None)
+
+    return click.option(
+        *names,
+        multiple=True,
+        required=required,
+        type=PATH,
+        metavar=metavar,
+        callback=checked,
+        help=help,
+    )
 
 
 reading_options = together(
@@ -78,7 +94,7 @@ reading_options = together(
 )
 
 release_options = together(
-    click.option("--sbom", type=PATH, help="An SBOM, whose components become facts."),
+    path_option("--sbom", help="An SBOM, whose components become facts."),
     click.option(
         "--set",
         "context",

@@ -4,9 +4,8 @@ import os
 
 import click
 
-from rewyn_policy.cli.options import PATH, by_suite
+from rewyn_policy.cli.options import PATH, by_suite, path_option
 from rewyn_policy.cli.output import emit, warn
-from rewyn_policy.cli.signing import not_empty
 from rewyn_policy.errors import UsageError
 from rewyn_policy.files import write_file
 from rewyn_policy.wording import inert_json, printable
@@ -22,13 +21,12 @@ from rewyn_policy.wording import inert_json, printable
     metavar="SUBJECT",
     help="What it describes: a model folder, a file, an image or NAME@sha256:HEX. Repeatable.",
 )
-@click.option("--manifest", type=PATH, callback=not_empty, help="A Rewyn behaviour manifest.")
-@click.option("--enrich", type=PATH, callback=not_empty, help="A CycloneDX SBOM to add to.")
-@click.option(
+@path_option("--manifest", help="A Rewyn behaviour manifest.")
+@path_option("--enrich", help="A CycloneDX SBOM to add to.")
+@path_option(
     "--attestation",
     "attestations",
-    multiple=True,
-    callback=not_empty,
+    many=True,
     metavar="LOCATION",
     help="Where the attestation will be, for the SBOM to point to.",
 )

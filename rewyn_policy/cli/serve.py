@@ -7,22 +7,11 @@ from typing import Any
 
 import click
 
-from rewyn_policy.cli.options import PATH, F
-from rewyn_policy.cli.output import warn
-from rewyn_policy.cli.signing import emit_json, not_empty
+from rewyn_policy.cli.options import F, path_option
+from rewyn_policy.cli.output import emit, warn
 from rewyn_policy.errors import UsageError, needs_extra
 from rewyn_policy.times import parse_duration
-
-
-def _path(flag: str, help: str, metavar: str = "FILE", required: bool = False) -> Callable[[F], F]:
-    def only(context: click.Context, parameter: click.Parameter, values: tuple[str, ...]) -> Any:
-        if len(not_empty(context, parameter, values)) > 1:
-            raise click.BadParameter("give it only once")
-        return Path(values[0]) if values else None
-
-    return click.option(
-        flag, multiple=True, required=required, type=PATH, metavar=metavar, callback=only, help=help
-    )
+from rewyn_policy.wording import inert_json
 
 
 def _duration(flag: str, default: str | None, help: str) -> Callable[[F], F]:
@@ -36,12 +25,16 @@ def _duration(flag: str, default: str | None, help: str) -> Callable[[F], F]:
 
 
 @click.command("serve", context_settings={"show_default": True})
-@_path("--trust", "Who may sign, which policies must pass, and what is guarded.", required=True)
-@_path("--attestations", "Read bundles from this folder, and ask no registry.", "FOLDER")
+@path_option(
+    "--trust", help="Who may sign, which policies must pass, and what is guarded.", required=True
+)
+@path_option(
+    "--attestations", help="Read bundles from this folder, and ask no registry.", metavar="FOLDER"
+)
 @click.option("--host", default="127.0.0.1", metavar="ADDRESS", help="Where to listen.")
 @click.option("--port", default=8443, type=click.IntRange(0, 65535), help="0 takes a free one.")
-@_path("--tls-cert", "The certificate chain, in PEM. Only loopback may go without.")
-@_path("--tls-key", "Its key.")
+@path_option("--tls-cert", help="The certificate chain, in PEM. Only loopback may go without.")
+@path_option("--tls-key", help="Its key.")
 @click.option(
     "--mode",
     type=click.Choice(["enforce", "audit"]),
@@ -66,12 +59,14 @@ def command(**settings: Any) -> None:
     with needs_extra("serve", "The admission webhook"):
         from rewyn_policy.admission.server import Server, Settings
 
+    for name in ("trust", "attestations", "tls_cert", "tls_key"):
+        settings[name] = settings[name] and Path(settings[name])
     Server(Settings(**settings), _audit, warn).serve_until_stopped()
 
 
 def _audit(line: str) -> None:
     """A full disk must not stop a cluster."""
     try:
-        emit_json(line)
+        emit(inert_json(line))
     except UsageError as error:
         warn(f"error: audit lines are lost until a restart: {error}")

@@ -6,8 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from rewyn_policy.cli.options import PATH, together
-from rewyn_policy.cli.output import emit
+from rewyn_policy.cli.options import PATH, path_option, together
 
 if TYPE_CHECKING:
     from rewyn_policy.api import Attested
@@ -19,17 +18,6 @@ _SIGNING = (
 )
 
 
-def _path(flag: str, help: str, metavar: str = "FILE") -> Any:
-    return click.option(flag, type=PATH, metavar=metavar, callback=not_empty, help=help)
-
-
-def not_empty(_: click.Context, __: click.Parameter, value: Any) -> Any:
-    """An unset shell variable must not quietly turn a requirement off."""
-    if value == "" or (isinstance(value, tuple) and "" in value):
-        raise click.BadParameter("it is empty")
-    return value
-
-
 signing_options = together(
     click.option(
         "--subject",
@@ -39,22 +27,30 @@ signing_options = together(
         metavar="SUBJECT",
         help="What is released: a file, a model folder, an image or NAME@sha256:HEX. Repeatable.",
     ),
-    _path("--key", "Sign a pass: a key file, env://NAME, or a KMS or HSM URI.", "KEY"),
-    _path("--public-key", "The public half of a key in a KMS or an HSM."),
+    path_option(
+        "--key", help="Sign a pass: a key file, env://NAME, or a KMS or HSM URI.", metavar="KEY"
+    ),
+    path_option("--public-key", help="The public half of a key in a KMS or an HSM."),
     click.option("--keyless", is_flag=True, help="Sign a pass with Sigstore, as this CI job."),
-    _path("--identity-token", "For --keyless: an OIDC token's file, or env://NAME."),
-    _path("--trust-config", "For --keyless: a private Sigstore's client trust configuration."),
-    _path("--attestation", "Write the signed verdict here, as NAME.sigstore.json."),
+    path_option("--identity-token", help="For --keyless: an OIDC token's file, or env://NAME."),
+    path_option(
+        "--trust-config", help="For --keyless: a private Sigstore's client trust configuration."
+    ),
+    path_option("--attestation", help="Write the signed verdict here, as NAME.sigstore.json."),
     click.option("--push", is_flag=True, help="Attach the verdict and the SBOM to the image."),
-    _path("--vsa", "Also sign a SLSA verification summary."),
-    _path("--test-result", "Also sign an in-toto test result."),
+    path_option("--vsa", help="Also sign a SLSA verification summary."),
+    path_option("--test-result", help="Also sign an in-toto test result."),
     click.option(
         "--link", metavar="STEP", help="Also write this step's link for an in-toto layout."
     ),
-    _path("--baseline-attestation", "The baseline's release: its attestation or image.", "SOURCE"),
-    _path("--baseline-key", "The public key that signed it. By default, that of --key."),
-    _path("--baseline-trust", "Or a trust file that it must satisfy."),
-    _path("--audit-log", "Append this decision as one JSON line, whatever the verdict."),
+    path_option(
+        "--baseline-attestation",
+        help="The baseline's release: its attestation or image.",
+        metavar="SOURCE",
+    ),
+    path_option("--baseline-key", help="The public key that signed it. By default, that of --key."),
+    path_option("--baseline-trust", help="Or a trust file that it must satisfy."),
+    path_option("--audit-log", help="Append this decision as one JSON line, whatever the verdict."),
 )
 
 
@@ -76,11 +72,6 @@ def password_prompt(*, twice: bool = False) -> Callable[[], str] | None:
     return lambda: click.prompt(
         "Key password", "", hide_input=True, confirmation_prompt=twice, show_default=False, err=True
     )
-
-
-def emit_json(text: str) -> None:
-    """With `##` spelt as an escape, so a CI runner sees no command and no value changes."""
-    emit(text.replace("##", "#\\u0023"))
 
 
 def what_was_signed(attested: "Attested") -> dict[str, Any] | None:

@@ -2,14 +2,13 @@
 
 import json
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from rewyn_policy.cli.options import PATH, F, at_option
+from rewyn_policy.cli.options import PATH, at_option, path_option
 from rewyn_policy.cli.output import defuse, emit
-from rewyn_policy.cli.signing import not_empty
 from rewyn_policy.times import format_moment
 from rewyn_policy.wording import json_text, printable
 
@@ -17,39 +16,35 @@ if TYPE_CHECKING:
     from rewyn_policy.attestation.verification import Acceptance, Verified
 
 
-def _many(*names: str, help: str, metavar: str = "FILE") -> Callable[[F], F]:
-    return click.option(
-        *names, multiple=True, type=PATH, metavar=metavar, callback=not_empty, help=help
-    )
-
-
-def _once(flag: str, help: str, metavar: str = "FILE") -> Callable[[F], F]:
-    def only(context: click.Context, parameter: click.Parameter, values: tuple[str, ...]) -> Any:
-        if len(values) > 1:
-            raise click.BadParameter("give it only once")
-        return next(iter(not_empty(context, parameter, values)), None)
-
-    return click.option(flag, multiple=True, type=PATH, metavar=metavar, callback=only, help=help)
-
-
 @click.command("verify")
 @click.argument("subject", type=PATH)
 @click.argument("evidence", nargs=-1, type=PATH, metavar="")
-@_many(
+@path_option(
     "--attestation",
     metavar="PATH",
+    many=True,
     help="A bundle, or a folder of them. Repeatable. An image's are fetched from its registry.",
 )
-@_many("--key", help="Trust this public key: a file or env://NAME. Of several, any one will do.")
-@_once("--identity", "Trust this keyless signer.", "TEXT")
-@_once("--issuer", "The OIDC issuer that vouches for --identity.", "URL")
-@_once("--trusted-root", "For --identity: a private Sigstore's trusted root.")
-@_many("--policy", "-p", help="A policy that must have passed, or its sha256:HEX. Repeatable.")
-@_once("--trust", "A trust file, in place of --key and --identity.")
-@_once("--sbom", "This must be the SBOM that the verdict is bound to.")
-@_many(
+@path_option(
+    "--key",
+    many=True,
+    help="Trust this public key: a file or env://NAME. Of several, any one will do.",
+)
+@path_option("--identity", help="Trust this keyless signer.", metavar="TEXT")
+@path_option("--issuer", help="The OIDC issuer that vouches for --identity.", metavar="URL")
+@path_option("--trusted-root", help="For --identity: a private Sigstore's trusted root.")
+@path_option(
+    "--policy",
+    "-p",
+    many=True,
+    help="A policy that must have passed, or its sha256:HEX. Repeatable.",
+)
+@path_option("--trust", help="A trust file, in place of --key and --identity.")
+@path_option("--sbom", help="This must be the SBOM that the verdict is bound to.")
+@path_option(
     "--replay",
     metavar="PATH...",
+    many=True,
     help="Decide again from these evidence files or folders, and compare.",
 )
 @at_option

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from rewyn_policy.attestation.transport import is_loopback
+from rewyn_policy.hosts import is_loopback
 from tests.attestation.release import Release, run
 
 

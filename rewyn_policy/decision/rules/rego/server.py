@@ -6,7 +6,6 @@ The modules are uploaded under a package that is new each time, and removed afte
 import os
 from collections.abc import Mapping
 from contextlib import ExitStack, suppress
-from ipaddress import ip_address
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -14,6 +13,7 @@ import msgspec
 
 from rewyn_policy.decision.rules.rego.program import OpaError, seconds_allowed
 from rewyn_policy.errors import ServiceError, UsageError, needs_extra
+from rewyn_policy.hosts import is_loopback
 
 with needs_extra("opa", "--opa-url"):
     import requests
@@ -63,18 +63,12 @@ def _connect(url: str, seconds: int) -> tuple[str, Any]:
         hint = f"such as http://localhost:8181, with any token in {TOKEN_VARIABLE}"
         raise UsageError(f"--opa-url must be a URL {hint}") from None
     token = os.environ.get(TOKEN_VARIABLE, "").strip() or None
-    if token and not secure and not _is_loopback(parts.hostname):
+    if token and not secure and not is_loopback(parts.hostname):
         raise UsageError(f"{TOKEN_VARIABLE} is sent only over https, or to this machine")
     host = f"[{parts.hostname}]" if ":" in parts.hostname else parts.hostname
     version = f"{parts.path.strip('/').removesuffix('v1').strip('/')}/v1".lstrip("/")
     client = OpaClient(host, port, version, ssl=secure, token=token, timeout=seconds)
     return f"{host}:{port}", client
-
-
-def _is_loopback(host: str) -> bool:
-    with suppress(ValueError):
-        return ip_address(host).is_loopback
-    return host == "localhost"
 
 
 def _remove(client: Any, name: str) -> None:
