@@ -218,7 +218,6 @@ def _decide(
 
 
 def _release(results: Suites, subjects: list[Subject], inputs: Inputs) -> Release:
-    from rewyn_policy.policy.waivers import load_waivers
     from rewyn_policy.results.suites import load_suites
 
     suites, baselines = load_suites(
@@ -239,6 +238,8 @@ def _release(results: Suites, subjects: list[Subject], inputs: Inputs) -> Releas
     if sbom:
         sbom.require_about(digests)
     if isinstance(waivers, str | os.PathLike):
+        from rewyn_policy.policy.waivers import load_waivers
+
         waivers = load_waivers(waivers)
     return Release(suites, baselines, sbom, waivers, inputs.get("context") or {}, digests)
 

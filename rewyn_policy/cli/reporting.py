@@ -38,12 +38,13 @@ class Reports:
 
     def write(self, verdict: "Verdict", signed: Mapping[str, Any] | None = None) -> None:
         """`signed` names what signing wrote, such as {"attestation": path}."""
-        from rewyn_policy.reports import text
         from rewyn_policy.reports.report import Report
 
         report = Report.of(verdict, signed)
         self.save(report)
         if self.printed == "text" and use_colour():
+            from rewyn_policy.reports import text
+
             emit(defuse(text.render(report, _paint)))
         else:
             emit(defuse(render(self.printed, report)))

@@ -5,11 +5,11 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from itertools import compress
+from itertools import compress, repeat
 from operator import and_, gt
 from typing import Any, Self
 
-from rewyn_policy.decision.measure import Measure, describe_change
+from rewyn_policy.decision.measure import Measure, ranked
 from rewyn_policy.decision.pairing import Pairing
 from rewyn_policy.decision.release import ContextValue, Release
 from rewyn_policy.decision.selection import Fact, Selection, spanning
@@ -44,7 +44,7 @@ class Facts:
     ) -> Self:
         """The facts of one whole suite."""
         results, baseline = release.suites[suite], release.baselines.get(suite)
-        terms = terms or Terms()
+        terms = terms or Terms.model_construct()
         candidate = Selection(Suite(results, terms, mapped, baseline))
         if baseline is None:
             return cls(release, candidate, None, None)
@@ -178,9 +178,8 @@ class Facts:
             return list(map(and_, map((1.0).__eq__, one.means), map((1.0).__gt__, other.means)))
 
         def described(flips: list[bool]) -> dict[str, str]:
-            ids = ours.ids(after.cases)
-            positions = sorted(compress(range(len(flips)), flips), key=ids.__getitem__)
-            return {ids[p]: describe_change((before, after), p) for p in positions}
+            positions = list(compress(range(len(flips)), flips))
+            return ranked((before, after), ours.results.ids, positions, repeat(0))
 
         seen = fewest = most = flipped(passing.low, not_passing.low)
         if len(before.ends) + len(after.ends) > 2:

@@ -1,13 +1,15 @@
 """One quantity over some cases, with each errored score at both ends of what it might have been."""
 
-from collections.abc import Iterable, Sequence
+import heapq
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import compress
-from operator import ne, or_
+from operator import itemgetter, ne, or_
 from typing import Self
 
 from rewyn_policy.decision.undecided import UndecidedError
+from rewyn_policy.results.table import take
 from rewyn_policy.stats.numbers import Range
 from rewyn_policy.stats.sample import Sample
 from rewyn_policy.wording import count, figure
@@ -75,17 +77,43 @@ class Measure:
             unbounded_errors=self.unbounded_errors and any(unknown),
         )
 
-    def describe(self, position: int, *, as_mean: bool = False) -> str:
-        """One case's score for a reader: `2/3` of its trials passed, or its mean."""
-        mean, trials = self.low.means[position], self.low.counts[position]
-        lost = self.high is not self.low and self.doubtful[position]
-        if lost and not self.scored[position]:
-            return self.absence
-        text = f"{round(mean * trials)}/{trials}" if self.binary and not as_mean else figure(mean)
-        return f"{text} (with errors)" if lost else text
+    def _describe(self, positions: Sequence[int], as_mean: bool) -> list[str]:
+        means, counts = take(self.low.means, positions), take(self.low.counts, positions)
+        if as_mean:
+            texts = list(map(figure, means))
+        else:
+            texts = [
+                f"{round(m * trials)}/{trials}" for m, trials in zip(means, counts, strict=True)
+            ]
+        for index, position in enumerate(() if self.high is self.low else positions):
+            if self.doubtful[position]:
+                partly = self.scored[position]
+                texts[index] = f"{texts[index]} (with errors)" if partly else self.absence
+        return texts
 
 
-def describe_change(measures: Sequence[Measure], position: int) -> str:
-    """One case from run to run: `3/3 -> 0/3`."""
+def ranked(
+    measures: Sequence[Measure],
+    ids: Sequence[str],
+    positions: Sequence[int],
+    ranks: Iterable[float],
+    most: int | None = None,
+) -> dict[str, str]:
+    """What was seen of the cases at `positions`, by id: the lowest ranks first, then by id."""
+    names = take(ids, take(measures[-1].cases, positions))
+    cases = zip(ranks, names, positions, strict=False)
+    first = heapq.nsmallest(most, cases) if most and most < len(names) else sorted(cases)
+    return dict(
+        zip(
+            map(itemgetter(1), first),
+            _described(measures, list(map(itemgetter(2), first))),
+            strict=True,
+        )
+    )
+
+
+def _described(measures: Sequence[Measure], positions: Sequence[int]) -> Iterator[str]:
+    """Some cases for a reader: `2/3` of the trials passed, or a mean; over runs, `3/3 -> 0/3`."""
     as_mean = not all(measure.binary for measure in measures)
-    return " -> ".join(measure.describe(position, as_mean=as_mean) for measure in measures)
+    texts = (measure._describe(positions, as_mean) for measure in measures)
+    return map(" -> ".join, zip(*texts, strict=True))

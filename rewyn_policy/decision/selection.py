@@ -3,11 +3,11 @@
 import re
 from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import cached_property, partial
-from itertools import compress
+from itertools import compress, repeat
 from math import fsum
 from typing import Any, NamedTuple
 
-from rewyn_policy.decision.measure import Measure
+from rewyn_policy.decision.measure import Measure, ranked
 from rewyn_policy.decision.suite import AMOUNTS, Suite
 from rewyn_policy.decision.undecided import UndecidedError, unknown
 from rewyn_policy.results import table
@@ -236,9 +236,8 @@ class Selection:
         return spanning(sum(flaky), surely, maybe, counted=counted)
 
     def _describe(self, measure: Measure, keep: Callable[[], Sequence[bool]]) -> dict[str, str]:
-        positions = compress(range(len(measure.cases)), keep())
-        ids = self.results.ids
-        return dict(sorted((ids[measure.cases[p]], measure.describe(p)) for p in positions))
+        positions = list(compress(range(len(measure.cases)), keep()))
+        return ranked([measure], self.results.ids, positions, repeat(0))
 
     @cached_property
     def statuses(self) -> bytes:

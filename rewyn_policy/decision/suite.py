@@ -20,7 +20,7 @@ from rewyn_policy.wording import figure, listing
 
 AMOUNTS = ("cost", "latency_ms")
 
-_NO_TERMS = MetricTerms()
+_NO_TERMS = MetricTerms.model_construct()
 _IS_ERRORED = bytes(state == table.ERRORED for state in range(256))
 _IS_SCORED = bytes(state != table.ERRORED for state in range(256))
 _IS_FAILED = bytes(state == table.FAILED for state in range(256))

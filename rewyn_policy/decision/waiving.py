@@ -1,14 +1,19 @@
 """Which waivers apply to a release, and why the others do not."""
 
+from __future__ import annotations
+
 from collections import defaultdict
 from collections.abc import Iterator
 from datetime import datetime
+from typing import TYPE_CHECKING
 
 from rewyn_policy.decision.release import Release
 from rewyn_policy.policy.load import Policy
-from rewyn_policy.policy.waivers import Waiver
 from rewyn_policy.times import format_duration, format_moment
 from rewyn_policy.wording import listing
+
+if TYPE_CHECKING:
+    from rewyn_policy.policy.waivers import Waiver
 
 
 class Waiving:

@@ -206,5 +206,5 @@ class PolicyFile(Filled):
         {}, description="Metrics that a child may map its own onto, each with what it measures."
     )
     valid_for: Duration = Field(timedelta(days=30), description="The life of an attestation.")
-    evidence: Evidence = Field(default_factory=Evidence)
+    evidence: Evidence = Field(default_factory=Evidence.model_construct)
     rules: list[Rule] = []

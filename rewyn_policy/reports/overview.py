@@ -1,16 +1,14 @@
 """One suite's results for a reader: the facts, and what they leave unsaid."""
 
-from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import compress
-from operator import ne, sub
+from operator import sub
 from typing import Any, NamedTuple
 
 from rewyn_policy.decision.facts import Facts, nested, scored_mean
 from rewyn_policy.decision.layer import terms_for
-from rewyn_policy.decision.measure import Measure, describe_change
+from rewyn_policy.decision.measure import Measure, ranked
 from rewyn_policy.decision.release import Release
 from rewyn_policy.decision.selection import AMOUNT_FACTS, SUMMARIES
 from rewyn_policy.decision.suite import AMOUNTS
@@ -18,7 +16,7 @@ from rewyn_policy.decision.undecided import UndecidedError
 from rewyn_policy.policy.load import Layer
 from rewyn_policy.results import table
 from rewyn_policy.results.run import Reported
-from rewyn_policy.results.table import Results, take
+from rewyn_policy.results.table import Results
 from rewyn_policy.stats.confidence import Confidence
 from rewyn_policy.stats.numbers import settle
 from rewyn_policy.stats.paired import compare
@@ -156,17 +154,12 @@ class Overview:
     def _moves(self, name: str) -> dict[str, dict[str, str]]:
         before, after = self.facts.paired(name)
         moves = list(map(sub, after.low.means, before.low.means))
-        moved = list(compress(range(len(moves)), map(ne, after.low.means, before.low.means)))
-        ids = take(self.results.ids, take(after.cases, moved))
-        ranked = sorted(zip(take(moves, moved), ids, moved, strict=True))
-
-        def described(cases: Iterator[tuple[float, str, int]]) -> dict[str, str]:
-            return {case: describe_change((before, after), p) for _, case, p in cases}
-
-        return {
-            f"{name} fell": described(move for move in ranked if move[0] < 0),
-            f"{name} rose": described(move for move in reversed(ranked) if move[0] > 0),
-        }
+        found = {}
+        for word, sign in (("fell", 1), ("rose", -1)):
+            moved = [position for position, move in enumerate(moves) if sign * move < 0]
+            ranks = (sign * moves[position] for position in moved)
+            found[f"{name} {word}"] = ranked((before, after), self.results.ids, moved, ranks)
+        return found
 
     @cached_property
     def notes(self) -> list[str]:

@@ -63,8 +63,9 @@ def test_a_file_cannot_stand_for_a_folder_nor_a_folder_for_a_file(cli, release):
 
 
 def test_nothing_is_written_into_the_subject(cli, model):
-    for more in (("--attestation", "model/v.sigstore.json"), ("-o", "model/report.json")):
-        ran = cli(*SIGN_FOLDER, *more)
+    inside = [f"model/{word}" if word.endswith(".sigstore.json") else word for word in SIGN_FOLDER]
+    for arguments in (inside, (*SIGN_FOLDER, "-o", "model/report.json")):
+        ran = cli(*arguments)
         assert ran.code == 2 and "would change the subject model" in ran.text
 
 

@@ -4,16 +4,15 @@ Each fact is pushed up or down until the rule holds. That tells which way it was
 point at which the rule flips tells which cases are on the wrong side.
 """
 
-import heapq
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from itertools import combinations, compress, islice, product
-from operator import sub
+from operator import neg, sub
 from typing import Any
 
 from rewyn_policy.decision.expression import Expression
 from rewyn_policy.decision.facts import Facts
-from rewyn_policy.decision.measure import Measure, describe_change
+from rewyn_policy.decision.measure import Measure, ranked
 from rewyn_policy.decision.selection import Fact
 from rewyn_policy.decision.undecided import UndecidedError
 from rewyn_policy.decision.verdict import MOST_CASES
@@ -66,9 +65,9 @@ def responsible(
             if not wrong:
                 alone = partial(_holds_at, holds, pushes, path)
                 wrong = _wrong_side(scores, values[path], too_low, alone, expression.numbers)
-            names = take(ids, take(measure.cases, wrong))
-            everyone.update(names)
-            seen = seen | _worst(measures, wrong, take(scores, wrong), names, too_low) | seen
+            everyone.update(take(ids, take(measure.cases, wrong)))
+            ranks = take(scores, wrong) if too_low else map(neg, take(scores, wrong))
+            seen = seen | ranked(measures, ids, wrong, ranks, MOST_CASES) | seen
     return dict(islice(seen.items(), MOST_CASES)), len(everyone)
 
 
@@ -115,15 +114,3 @@ def _wrong_side(
     wrong = list(compress(positions, map(edge.__gt__ if too_low else edge.__lt__, scores)))
     # No one case breaks a total: then those that weigh most are the ones to look at.
     return wrong or [p for p in positions if scores[p] != best]
-
-
-def _worst(
-    measures: Sequence[Measure],
-    positions: Sequence[int],
-    scores: Sequence[float],
-    names: Sequence[str],
-    too_low: bool,
-) -> dict[str, str]:
-    badness = scores if too_low else [-score for score in scores]
-    worst = heapq.nsmallest(MOST_CASES, zip(badness, names, positions, strict=True))
-    return {name: describe_change(measures, position) for _, name, position in worst}

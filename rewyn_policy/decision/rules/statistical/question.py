@@ -1,6 +1,5 @@
 """From a statistical test to a finding: errors, advice, the worst cases and the method used."""
 
-import heapq
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -9,7 +8,7 @@ from itertools import compress
 from operator import not_, or_
 from typing import Any
 
-from rewyn_policy.decision.measure import Measure, describe_change
+from rewyn_policy.decision.measure import Measure, ranked
 from rewyn_policy.decision.suite import AMOUNTS
 from rewyn_policy.decision.undecided import UndecidedError
 from rewyn_policy.decision.verdict import MOST_CASES, Finding, Outcome
@@ -170,12 +169,8 @@ class Question(ABC):
     def _worst_cases(self, ids: Sequence[str]) -> tuple[dict[str, str], int]:
         shortfalls = self.shortfalls()
         wrong = list(compress(range(len(shortfalls)), map((-_DUST).__gt__, shortfalls)))
-        names = take(ids, take(self.after.cases, wrong))
-        ranked = zip(map(settle, take(shortfalls, wrong)), names, wrong, strict=True)
-        return {
-            name: describe_change(self.measures, position)
-            for _, name, position in heapq.nsmallest(MOST_CASES, ranked)
-        }, len(wrong)
+        ranks = map(settle, take(shortfalls, wrong))
+        return ranked(self.measures, ids, wrong, ranks, MOST_CASES), len(wrong)
 
     def _method(self) -> dict[str, Any]:
         confidence, clusters = self.confidence, self.design["clusters"]
