@@ -26,7 +26,8 @@ import sys, timeit, rewyn_policy
 policy = rewyn_policy.load_policy(sys.argv[1])
 new, old = map(rewyn_policy.load_results, sys.argv[2:])
 decide = lambda: rewyn_policy.check(new, policy=policy, baseline=old)
-print(sorted(timeit.repeat(decide, number=20, repeat=51))[25] / 20 * 1000)
+for work in (decide, lambda: [rule.cases for rule in decide().rules]):
+    print(sorted(timeit.repeat(work, number=20, repeat=101))[50] / 20 * 1000)
 """
 
 
@@ -117,8 +118,11 @@ def rows(root: str):
 
     folder = workload(200, root)
     files = folder / "candidate.jsonl", folder / "baseline.jsonl"
-    took = float(run_once([sys.executable, "-c", DECISION, POLICY, *files]).output)
-    yield "A decision from Python, 200 cases", f"{took:.2f} ms", "", "", "under 1 ms"
+    alone, blamed = map(
+        float, run_once([sys.executable, "-c", DECISION, POLICY, *files]).output.split()
+    )
+    named = f"with the failing cases named {blamed:.2f} ms"
+    yield "A decision from Python, 200 cases", f"{alone:.2f} ms", named, "", "under 1 ms"
 
     sign = ["--subject", POLICY, "--key", "k.key", "--attestation", "a.json", "-p", "p.yaml"]
     (folder / "p.yaml").write_text(POLICY.read_text().partition("  - {id: accuracy")[0] + TRIVIAL)

@@ -1,10 +1,12 @@
 """What a decision found. Every report and attestation is made from one of these."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
 from enum import StrEnum
-from typing import TYPE_CHECKING, Any
+from functools import cached_property
+from itertools import islice
+from typing import TYPE_CHECKING, Any, Self
 
 if TYPE_CHECKING:
     from rewyn_policy.decision.release import Release
@@ -28,6 +30,24 @@ class Outcome(StrEnum):
     PASS = "pass"
 
 
+class Blame:
+    """The worst cases and how many there are. They are sought only if someone asks."""
+
+    def __init__(self, find: Callable[[], tuple[Mapping[str, str], int]]) -> None:
+        self._find = find
+
+    @classmethod
+    def of(cls, cases: Mapping[str, str]) -> Self:
+        return cls(lambda: (dict(islice(cases.items(), MOST_CASES)), len(cases)))
+
+    @cached_property
+    def found(self) -> tuple[Mapping[str, str], int]:
+        return self._find()
+
+
+NO_BLAME = Blame.of({})
+
+
 @dataclass(frozen=True, kw_only=True)
 class Finding:
     """What a rule's kind found, before severity and waivers."""
@@ -36,9 +56,7 @@ class Finding:
     message: str
     values: Mapping[str, Any] = field(default_factory=dict)
     """The facts that the rule saw. They are signed, so they never hold a case's text."""
-    seen: Mapping[str, str] = field(default_factory=dict)
-    """The cases responsible, worst first: what was seen of each, by id."""
-    case_count: int = 0
+    blame: Blame = field(default=NO_BLAME, repr=False, compare=False)
     notes: tuple[str, ...] = ()
     method: Mapping[str, Any] = field(default_factory=dict)
     """A statistical rule's method, settings and quantiles."""
@@ -46,6 +64,15 @@ class Finding:
     """Inconclusive, perhaps only because of errors. `inconclusive: warn` does not excuse that."""
     diagnostic: str = ""
     """For an error: the policy's file, line and text, with a caret under the cause."""
+
+    @property
+    def seen(self) -> Mapping[str, str]:
+        """The cases responsible, worst first: what was seen of each, by id."""
+        return self.blame.found[0]
+
+    @property
+    def case_count(self) -> int:
+        return self.blame.found[1]
 
     @property
     def cases(self) -> list[str]:

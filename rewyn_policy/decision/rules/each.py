@@ -7,13 +7,13 @@ from operator import not_
 from rewyn_policy.decision.cases import ask
 from rewyn_policy.decision.facts import Facts
 from rewyn_policy.decision.rules.values import recorded, spelled
-from rewyn_policy.decision.verdict import MOST_CASES, Finding, Outcome
+from rewyn_policy.decision.verdict import MOST_CASES, Blame, Finding, Outcome
 from rewyn_policy.wording import count
 
 
 def evaluate(source: str, facts: Facts) -> Finding:
     answers = ask(source, facts)
-    total, ids = len(answers.cases), facts.candidate.ids(answers.cases)
+    total = len(answers.cases)
     failing = list(compress(range(total), map(not_, answers.true)))
     errored = set(answers.undecided)
 
@@ -22,6 +22,11 @@ def evaluate(source: str, facts: Facts) -> Finding:
             return "errored"
         values = {path.removeprefix("case."): c[position] for path, c in answers.columns.items()}
         return spelled(values, source)
+
+    def blame() -> tuple[dict[str, str], int]:
+        ids = facts.candidate.ids(answers.cases)
+        first = heapq.nsmallest(MOST_CASES, failing, ids.__getitem__)
+        return {ids[position]: seen(position) for position in first}, len(failing)
 
     message = f"true of {'all ' * (total > 1)}{count(total, 'case')}"
     if failing:
@@ -33,6 +38,5 @@ def evaluate(source: str, facts: Facts) -> Finding:
         outcome=Outcome.FAIL if failing else Outcome.PASS,
         message=message,
         values={**shared, "cases_checked": total, "cases_failing": len(failing)},
-        seen={ids[p]: seen(p) for p in heapq.nsmallest(MOST_CASES, failing, ids.__getitem__)},
-        case_count=len(failing),
+        blame=Blame(blame),
     )

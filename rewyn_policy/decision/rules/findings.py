@@ -3,18 +3,12 @@
 from collections.abc import Mapping
 from itertools import islice
 
-from rewyn_policy.decision.verdict import MOST_CASES, Finding, Outcome
+from rewyn_policy.decision.verdict import MOST_CASES, Blame, Finding, Outcome
 
 
 def undecided(message: str, cases: Mapping[str, str], diagnostic: str = "") -> Finding:
-    seen = dict(islice(cases.items(), MOST_CASES))
-    return Finding(
-        outcome=Outcome.ERROR,
-        message=message,
-        seen=seen,
-        case_count=len(cases),
-        diagnostic=diagnostic,
-    )
+    blame = Blame.of(cases)
+    return Finding(outcome=Outcome.ERROR, message=message, blame=blame, diagnostic=diagnostic)
 
 
 def merged(by_suite: Mapping[str, Finding]) -> Finding:
@@ -28,8 +22,7 @@ def merged(by_suite: Mapping[str, Finding]) -> Finding:
         outcome=worst.outcome,
         message="\n".join(f"{suite}: {finding.message}" for suite, finding in found),
         values={f"{suite}/{name}": v for suite, f in found for name, v in f.values.items()},
-        seen=dict(islice(seen, MOST_CASES)),
-        case_count=sum(finding.case_count for finding in by_suite.values()),
+        blame=Blame(lambda: (dict(islice(seen, MOST_CASES)), sum(f.case_count for _, f in found))),
         notes=tuple(f"{suite}: {note}" for suite, finding in found for note in finding.notes),
         method={f"{suite}/{name}": v for suite, f in found for name, v in f.method.items()},
         hides_failure=any(finding.hides_failure for finding in by_suite.values()),

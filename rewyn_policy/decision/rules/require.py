@@ -1,6 +1,7 @@
 """`require`: CEL over the facts. It must hold whatever the errored scores would have been."""
 
 import re
+from functools import partial
 from typing import Any
 
 from rewyn_policy.decision.expression import Expression, admit, compiled, pointing_at
@@ -10,7 +11,7 @@ from rewyn_policy.decision.rules.values import recorded, spelled
 from rewyn_policy.decision.selection import Fact
 from rewyn_policy.decision.tokens import Reference
 from rewyn_policy.decision.undecided import UndecidedError
-from rewyn_policy.decision.verdict import Finding, Outcome
+from rewyn_policy.decision.verdict import NO_BLAME, Blame, Finding, Outcome
 
 _PERCENTAGE = re.compile(
     r"(?:^|&&|\|\|)\s*([\w.]*(?:error|pass)_rate)\s*<=?\s*(\d+(?:\.\d+)?)\s*(?:$|&&|\|\|)"
@@ -35,13 +36,14 @@ def evaluate(source: str, facts: Facts) -> Finding:
         for path, fact in named.items()
         if fact.reported
     )
-    seen, total = ({}, 0) if failing is None else responsible(expression, failing, named, facts)
+    blame = NO_BLAME
+    if failing is not None:
+        blame = Blame(partial(responsible, expression, failing, named, facts))
     return Finding(
         outcome=Outcome.PASS if failing is None else Outcome.FAIL,
         message=message,
         values={path: recorded(value) for path, value in values.items()},
-        seen=seen,
-        case_count=total,
+        blame=blame,
         notes=notes,
     )
 

@@ -14,7 +14,7 @@ from rewyn_policy.decision.rules.rego.inputs import Inputs, inputs_for
 from rewyn_policy.decision.rules.rego.module import Module
 from rewyn_policy.decision.rules.values import recorded, spelled
 from rewyn_policy.decision.undecided import UndecidedError
-from rewyn_policy.decision.verdict import MOST_CASES, Finding, Outcome
+from rewyn_policy.decision.verdict import Blame, Finding, Outcome
 from rewyn_policy.errors import ServiceError
 from rewyn_policy.wording import count, suggestion
 
@@ -145,8 +145,7 @@ def _finding(job: _Job, answers: Any) -> Finding | UndecidedError:
         outcome=Outcome.FAIL if denials else Outcome.WARN if warnings else Outcome.PASS,
         message="\n".join(filter(None, [*lines, spelled(values)])) or "nothing is denied",
         values={path: recorded(value) for path, value in values.items()},
-        seen=dict(islice(sorted(cases.items()), MOST_CASES)),
-        case_count=len(cases),
+        blame=Blame.of(dict(sorted(cases.items()))),
         notes=tuple(islice(warnings, MOST_MESSAGES if denials else 0)),
     )
 

@@ -11,7 +11,7 @@ from typing import Any
 from rewyn_policy.decision.measure import Measure, ranked
 from rewyn_policy.decision.suite import AMOUNTS
 from rewyn_policy.decision.undecided import UndecidedError
-from rewyn_policy.decision.verdict import MOST_CASES, Finding, Outcome
+from rewyn_policy.decision.verdict import MOST_CASES, NO_BLAME, Blame, Finding, Outcome
 from rewyn_policy.results.table import take
 from rewyn_policy.stats import METHOD_VERSION
 from rewyn_policy.stats.band import Estimate
@@ -92,13 +92,14 @@ class Question(ABC):
         message += ", counting errors against the release" * self.has_errors
         if conclusion is Conclusion.INCONCLUSIVE:
             message += f". {self._advice()}"
-        seen, total = ({}, 0) if conclusion is Conclusion.PASS else self._worst_cases(ids)
+        blame = (
+            NO_BLAME if conclusion is Conclusion.PASS else Blame(partial(self._worst_cases, ids))
+        )
         return Finding(
             outcome=_OUTCOMES[conclusion],
             message=message,
             values={name: settle(value) for name, value in values.items()},
-            seen=seen,
-            case_count=total,
+            blame=blame,
             notes=tuple(notes),
             method=self._method(),
             hides_failure=hides_failure,
