@@ -104,8 +104,9 @@ def test_what_is_too_large_too_slow_or_not_a_review_is_refused(offline, release)
     assert post(body.ljust(MAX_REQUEST_BYTES + 1)) == 413
     assert post(iter([body, b" " * MAX_REQUEST_BYTES])) == 413
     assert post(b"{}") == post(b"\xff") == 400
-    assert raw(b"POST /validate HTTP/1.1\r\nContent-Length: 9\r\n\r\n{") == b"HTTP/1.1 408"
-    assert raw(b"POST /validate HTTP/1.1\r\nX: " + b"x" * (1 << 20)) == b""
+    head = b"POST /validate HTTP/1.1\r\nHost: 127.0.0.1\r\n"
+    assert raw(head + b"Content-Length: 9\r\n\r\n{") == b"HTTP/1.1 408"
+    assert raw(head + b"X: " + b"x" * (1 << 20)) == b""
     assert offline.client.get(f"{offline.url}/validate").status_code == 404
     assert offline.admits()
     assert [line["result"] for line in offline.audit] == ["admitted", *["invalid"] * 5, "admitted"]

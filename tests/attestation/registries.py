@@ -46,6 +46,7 @@ def token_service(folder):
     authority = Sigstore()  # for its self-signed certificate
     (folder / "root.pem").write_bytes(authority.root.public_bytes(Encoding.PEM))
     chain = {"x5c": [base64.b64encode(authority.root.public_bytes(Encoding.DER)).decode()]}
+    key = jwt.Key.load(authority.authority.private, "ES256")
 
     def issue(method, path, headers, body):
         query = parse_qs(urlsplit(path).query)
@@ -53,9 +54,7 @@ def token_service(folder):
         known = headers.get("Authorization") == f"Basic {BASIC}"
         access = {"type": kind, "name": name, "actions": actions.split(",") if known else ["pull"]}
         claims = {"iss": "tests", "aud": query["service"][0], "exp": int(time.time()) + 600}
-        token = jwt.encode(
-            claims | {"access": [access]}, authority.authority.private, "ES256", chain
-        )
+        token = jwt.encode(claims | {"access": [access]}, key, "ES256", chain)
         return 200, {}, json.dumps({"token": token}).encode()
 
     with serving(issue) as host:
