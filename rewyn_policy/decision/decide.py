@@ -1,9 +1,8 @@
 """The decision. It reads no file, clock or network, and row order changes nothing."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from datetime import datetime
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from rewyn_policy.decision.cautions import cautions
 from rewyn_policy.decision.layer import LayerDecision
@@ -64,10 +63,9 @@ def _enforce(
     layer: Layer, index: int, finding: Finding, waiving: Waiving, at: datetime, signing: bool
 ) -> RuleResult:
     """Apply severity and waivers. An error is beyond both."""
-    rule, outcome, waiver = layer.rules[index], finding.outcome, None
+    rule, outcome, notes, waiver = layer.rules[index], finding.outcome, finding.notes, None
     blocks = outcome in (Outcome.ERROR, Outcome.FAIL, Outcome.INCONCLUSIVE)
     if blocks and outcome is not Outcome.ERROR:
-        notes = finding.notes
         if rule.severity == "warn":
             outcome, blocks = Outcome.WARN, False
         elif rule.enforce_from and at < rule.enforce_from:
@@ -78,9 +76,9 @@ def _enforce(
         elif outcome is Outcome.INCONCLUSIVE and rule.inconclusive == "warn":
             blocks = signing or finding.hides_failure
             notes += ("an inconclusive result is never signed",) * signing
-        finding = replace(finding, outcome=outcome, notes=notes)
+    enforced: dict[str, Any] = {**vars(finding), "outcome": outcome, "notes": notes}
     return RuleResult(
-        **vars(finding),
+        **enforced,
         policy=layer.name,
         id=rule.id,
         location=layer.document.locate("rules", index),

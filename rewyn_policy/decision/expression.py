@@ -58,8 +58,8 @@ class Expression:
                 raise UndecidedError(problem, "use `each`, or a Rego rule") from None
             raise UndecidedError(f"the expression failed: {_STATUS.sub('', str(error))}") from None
         value = result.value()
-        if result.type() == cel.Type.BOOL:
-            return value is True
+        if isinstance(value, bool):
+            return value
         if result.type() == cel.Type.ERROR:
             raise UndecidedError(f"the expression failed: {_STATUS.sub('', value)}")
         problem = f"the expression gives {result.type().name().lower()}, not true or false"
@@ -121,6 +121,8 @@ def _extensions() -> list[Any]:
 
 def without_nul(value: Any) -> Any:
     """CEL cuts text at a NUL, so "safe\\0evil" would equal "safe"."""
+    if isinstance(value, float):  # as nearly every fact is
+        return value
     if isinstance(value, str):
         return value.replace("\0", "\ufffd")
     if isinstance(value, list | tuple):

@@ -57,7 +57,7 @@ class Facts:
         if not (cases := results.having(tag)):
             hint = suggestion(tag, results.tagged)
             raise UndecidedError(f'no case has the tag "{tag}"', hint, name=tag)
-        return replace(self.among(cases), tags=(tag,))
+        return replace(self, candidate=Selection(self.candidate.suite, cases), tags=(tag,))
 
     def among(self, cases: Sequence[int]) -> Self:
         return replace(self, candidate=Selection(self.candidate.suite, cases))

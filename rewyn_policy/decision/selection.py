@@ -49,7 +49,7 @@ class Fact(NamedTuple):
 
 def spanning(value: float, *others: float, **about: Any) -> Fact:
     value = settle(value)
-    return Fact(value, tuple(sorted({settle(other) for other in others} - {value})), **about)
+    return Fact(value, others and tuple(sorted({*map(settle, others)} - {value})), **about)
 
 
 class Selection:

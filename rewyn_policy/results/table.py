@@ -108,6 +108,7 @@ class Results:
     columns: Columns
     origins: tuple[Origin, ...]
     attempt: int = 1
+    _having: dict[str, Sequence[int]] = field(default_factory=dict, init=False, repr=False)
 
     @property
     def runs(self) -> list[Run]:
@@ -189,10 +190,13 @@ class Results:
             spellings.setdefault(tag.casefold(), []).append(tag)
         return spellings
 
-    def having(self, tag: str) -> list[int]:
-        """The cases that have one tag, in any letter case."""
-        spelled = repeat(self._tag_spellings.get(tag.casefold(), [tag])[0])
-        return list(compress(range(len(self.ids)), map(contains, self.tags, spelled)))
+    def having(self, tag: str) -> Sequence[int]:
+        """The cases that have one tag, in any letter case. Rules often share a tag."""
+        if tag not in self._having:
+            spelled = repeat(self._tag_spellings.get(tag.casefold(), [tag])[0])
+            has = map(contains, self.tags, spelled)
+            self._having[tag] = tuple(compress(range(len(self.ids)), has))
+        return self._having[tag]
 
     @cached_property
     def tagged(self) -> dict[str, list[int]]:

@@ -1,7 +1,7 @@
 """`require`: CEL over the facts. It must hold whatever the errored scores would have been."""
 
 import re
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any
 
 from rewyn_policy.decision.expression import Expression, admit, compiled, pointing_at
@@ -19,10 +19,7 @@ _PERCENTAGE = re.compile(
 
 
 def evaluate(source: str, facts: Facts) -> Finding:
-    expression = compiled(source)
-    if (percentage := _PERCENTAGE.search(source)) and float(percentage[2]) > 1:
-        problem = f"{percentage[1]} is a share from 0 to 1, so it is always below {percentage[2]}"
-        raise UndecidedError(problem, "write 5% as 0.05", span=percentage.span(2))
+    expression = _sound(source)
     named = {r.path: look_up(r, expression, facts) for r in expression.references}
     scenarios = expression.scenarios({p: (f.value, *f.others) for p, f in named.items()})
     failing = next((values for values in scenarios if not expression.holds(values)), None)
@@ -48,6 +45,15 @@ def evaluate(source: str, facts: Facts) -> Finding:
     )
 
 
+@lru_cache(maxsize=4096)
+def _sound(source: str) -> Expression:
+    expression = compiled(source)
+    if (percentage := _PERCENTAGE.search(source)) and float(percentage[2]) > 1:
+        problem = f"{percentage[1]} is a share from 0 to 1, so it is always below {percentage[2]}"
+        raise UndecidedError(problem, "write 5% as 0.05", span=percentage.span(2))
+    return expression
+
+
 def look_up(reference: Reference, expression: Expression, facts: Facts) -> Fact:
     path = reference.path
     with pointing_at(reference):
@@ -57,5 +63,6 @@ def look_up(reference: Reference, expression: Expression, facts: Facts) -> Fact:
             given = facts.release.context[path.removeprefix("context.")]
             value = given if isinstance(given, str) else value
         uses = {r.against_baseline for r in expression.references if r.path == path}
-        fact = fact._replace(value=admit(reference, value))
+        if (value := admit(reference, value)) is not fact.value:
+            fact = fact._replace(value=value)
         return facts.alike(path, fact, only=all(uses)) if any(uses) else fact
