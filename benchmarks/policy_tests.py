@@ -1,8 +1,11 @@
-"""1,000 policy tests against one, as whole commands. No two tests describe the same release.
+"""1,000 policy tests against one, and mutants of 100 rules against 10, as whole commands.
+
+No two tests describe the same release.
 
 Run: python benchmarks/policy_tests.py
 """
 
+import json
 import tempfile
 from pathlib import Path
 
@@ -53,7 +56,36 @@ def one_test(number: int, cases: int) -> str:
     )
 
 
-def main() -> None:
+def mutating(folder: str, rules: int) -> list:
+    """Each rule has a test on its limit and one just below it, so every mutant is killed."""
+    policy = {"schema": "rewyn-policy/v1", "name": "many", "version": "1", "rules": []}
+    groups, tests = [], []
+    for tag in (f"t{number}" for number in range(rules)):
+        policy["rules"].append({"id": tag, "tag": tag, "require": "pass_rate >= 0.9"})
+        groups.append({"count": 100, "tags": [tag], "scores": {"correct": True}})
+        for wrong, verdict in ((10, "pass"), (11, "fail")):
+            change = {"tag": tag, "first": wrong, "scores": {"correct": False}}
+            expect = {"verdict": verdict, "rules": {tag: verdict}}
+            tests.append({"name": f"{tag} {verdict}", "change": [change], "expect": expect})
+    Path(folder, f"{rules}.yaml").write_text(json.dumps(policy))
+    head = {"schema": "rewyn-policy/test/v1", "policy": f"{rules}.yaml"}
+    file = Path(folder, f"{rules}.test.yaml")
+    file.write_text(json.dumps(head | {"given": {"cases": groups}, "tests": tests}))
+    return [GATE, "test", file]
+
+
+def mutants() -> None:
+    rows = []
+    with tempfile.TemporaryDirectory() as folder:
+        for rules in (10, 100):
+            command = mutating(folder, rules)
+            plain, mutated = side_by_side(command, [*command, "--mutate"], runs=3)
+            ratio = f"{mutated.cpu / plain.cpu:.1f}x"
+            rows.append((rules, 2 * rules, f"{plain.cpu:.2f}", f"{mutated.cpu:.2f}", ratio))
+    print_table(("Rules", "Tests", "`test`, CPU s", "With `--mutate`", "Ratio"), rows)
+
+
+def many_tests() -> None:
     rows = []
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "policy.yaml").write_text(POLICY)
@@ -71,4 +103,5 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    many_tests()
+    mutants()

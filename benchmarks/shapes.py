@@ -1,4 +1,4 @@
-"""Each kind of rule and report on results of several shapes, small and ten times larger.
+"""Rules, reports, signing and replay, on results of several shapes and two sizes.
 
 usage: python benchmarks/shapes.py
 
@@ -10,8 +10,9 @@ import random
 import tempfile
 from pathlib import Path
 
-from measure import GATE, print_table, run_once, side_by_side
+from measure import GATE, Cost, print_table, run_once, side_by_side
 
+SIZES = 10_000, 100_000
 # Metrics a case, distinct metrics, distinct tags, trials a case, characters of output, error rate.
 SHAPES = {
     "plain": (5, 5, 6, 1, 100, 0),
@@ -63,8 +64,8 @@ def write(folder: Path, shape: str, rows: int) -> list:
     return [paths[0], "--baseline", paths[1]]
 
 
-def check(folder: Path, kind: str) -> list:
-    rules = [{"id": f"rule{n}", **KINDS[kind](n)} for n in range(10)]
+def check(folder: Path, kind: str, count: int = 10) -> list:
+    rules = [{"id": f"rule{n}", **KINDS[kind](n)} for n in range(count)]
     policy = {"schema": "rewyn-policy/v1", "name": kind, "version": "1", "rules": rules}
     (folder / f"{kind}.yaml").write_text(
         json.dumps(policy | {"evidence": {"max_error_rate": 0.05}})
@@ -84,11 +85,29 @@ def rows(folder: Path):
             (f"--format {format}", "plain", [*check(folder, "require"), "--format", format])
         )
     for name, shape, command in work:
-        small, large = (
-            run_once([*command, *write(folder, shape, n)], (0, 1, 3)) for n in (10_000, 100_000)
-        )
-        figures = f"{small.cpu:.2f} s", f"{large.cpu:.2f} s", f"{large.megabytes:.0f} MB"
-        yield name, shape, *figures, f"{large.cpu / small.cpu:.1f}x"
+        costs = (run_once([*command, *write(folder, shape, n)], (0, 1, 3)) for n in SIZES)
+        yield row(name, shape, *costs)
+
+    run_once([GATE, "keygen", "gate"], cwd=folder)
+    steps = zip(*(release(folder, *write(folder, "plain", n)) for n in SIZES), strict=True)
+    for name, costs in zip(("sbom", "check and sign", "verify --replay"), steps, strict=True):
+        yield row(name, "plain", *costs)
+
+
+def release(folder: Path, new: Path, flag: str, old: Path) -> list[Cost]:
+    sign = ["--subject", "gate.pub", "--key", "gate.key", "--attestation", "v.sigstore.json"]
+    verify = ["gate.pub", "--key", "gate.pub", "--attestation", "v.sigstore.json"]
+    commands = (
+        [GATE, "sbom", new],
+        [*check(folder, "require", 5), new, flag, old, *sign],
+        [GATE, "verify", *verify, "-p", "require.yaml", "--replay", new, "--replay", old],
+    )
+    return [run_once(command, cwd=folder) for command in commands]
+
+
+def row(name: str, shape: str, small: Cost, large: Cost) -> tuple:
+    figures = f"{small.cpu:.2f} s", f"{large.cpu:.2f} s", f"{large.megabytes:.0f} MB"
+    return name, shape, *figures, f"{large.cpu / small.cpu:.1f}x"
 
 
 if __name__ == "__main__":

@@ -6,6 +6,7 @@ events, so that nesting and alias expansion are refused before they cost anythin
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import yaml
@@ -45,6 +46,7 @@ def parse_tree(text: str, file: str) -> Node:
         raise DocumentError(f"{file}: invalid YAML: {str(error).splitlines()[0]}") from None
 
 
+@lru_cache(maxsize=256)  # keys repeat
 def _scalar(text: str) -> Any:
     if text.lower() in _WORDS:
         return _WORDS[text.lower()]

@@ -82,7 +82,7 @@ class Rows:
     def _add(self, batch: list[Trial], fields: dict[str, Any]) -> None:
         into = self._columns
         first = len(into.case)
-        rows = array("i", range(first, first + len(batch)))
+        rows = array("i", [*range(first, first + len(batch))])  # a list is copied, not iterated
         ids = _composed(list(map(str.strip, map(str, fields["case"]))))
         if not all(ids):
             raise EvidenceError(f"trial {first + ids.index('') + 1} has an empty case id")
@@ -201,8 +201,14 @@ def _unpack(score: ScoreValue) -> tuple[float, int, str | None]:
     return value, _FLAGS[value if passed is None and isinstance(value, bool) else passed], None
 
 
+def _absent(values: Sequence[Any]) -> bool:
+    return values[0] is None and values.count(None) == len(values)
+
+
 def _amounts(values: Sequence[Any]) -> "array[float]":
     """A cost or a time that is negative or not finite is as unknown as a missing one."""
+    if _absent(values):
+        return array("d", [math.nan]) * len(values)
     with suppress(TypeError):  # some are None
         if math.hypot(*values) <= MAX_MAGNITUDE and min(values) >= 0:
             return array("d", values)
@@ -212,10 +218,9 @@ def _amounts(values: Sequence[Any]) -> "array[float]":
 
 
 def _fingerprints(values: Sequence[Any]) -> "array[int]":
-    kinds = set(map(type, values))
-    if kinds == {type(None)}:
-        return array("q", bytes(8 * len(values)))
-    if kinds == {str} and all(values):
+    if _absent(values):
+        return array("q", [0]) * len(values)
+    if set(map(type, values)) == {str} and all(values):
         return array("q", list(map(hash, _composed(values))))
     return array("q", list(map(_fingerprint, values)))
 

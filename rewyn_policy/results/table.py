@@ -5,8 +5,8 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import accumulate, chain, compress, repeat
-from operator import contains, itemgetter
+from itertools import accumulate, chain
+from operator import itemgetter
 from typing import Any, Final, NamedTuple, TypeVar
 
 from rewyn_policy.results.run import Run
@@ -108,7 +108,6 @@ class Results:
     columns: Columns
     origins: tuple[Origin, ...]
     attempt: int = 1
-    _having: dict[str, Sequence[int]] = field(default_factory=dict, init=False, repr=False)
 
     @property
     def runs(self) -> list[Run]:
@@ -191,12 +190,9 @@ class Results:
         return spellings
 
     def having(self, tag: str) -> Sequence[int]:
-        """The cases that have one tag, in any letter case. Rules often share a tag."""
-        if tag not in self._having:
-            spelled = repeat(self._tag_spellings.get(tag.casefold(), [tag])[0])
-            has = map(contains, self.tags, spelled)
-            self._having[tag] = tuple(compress(range(len(self.ids)), has))
-        return self._having[tag]
+        """The cases that have one tag, in any letter case."""
+        alike = self._tag_spellings.get(tag.casefold())
+        return self.tagged[alike[-1]] if alike else []
 
     @cached_property
     def tagged(self) -> dict[str, list[int]]:
