@@ -87,10 +87,10 @@ def _hash_all(files: Sequence[tuple[str, int]], progress: Progress | None) -> li
                         progress(done, total)
         return hasher.hexdigest()
 
-    # Largest first, so no core is left alone with a big file. Small ones stay on this thread,
-    # where they cost less than a hand-over would.
+    # Largest first, and more at once than there are cores, so no core is left alone with the last
+    # big file. Small ones stay on this thread, where they cost less than a hand-over would.
     by_size = sorted(range(len(files)), key=lambda index: -files[index][1])
-    with ThreadPoolExecutor(os.cpu_count()) as pool:
+    with ThreadPoolExecutor(2 * (os.cpu_count() or 1)) as pool:
         try:
             large = {i: pool.submit(hash_one, i) for i in by_size if files[i][1] > _THREAD_WORTHY}
             small = {i: hash_one(i) for i in by_size if i not in large}
