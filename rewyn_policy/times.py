@@ -27,7 +27,7 @@ def parse_moment(text: str) -> datetime:
 
 
 def format_moment(moment: datetime) -> str:
-    return f"{in_utc(moment):%Y-%m-%dT%H:%M:%SZ}"
+    return in_utc(moment).isoformat(timespec="seconds").replace("+00:00", "Z")
 
 
 def parse_duration(text: str) -> timedelta:

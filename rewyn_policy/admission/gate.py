@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import lru_cache, partial
 from pathlib import Path
 
 from rewyn_policy.admission.countdown import Countdown
@@ -19,6 +20,7 @@ from rewyn_policy.errors import DocumentError, UsageError
 from rewyn_policy.wording import listing
 
 _WAIT_FOR_RENEWAL = 0.5
+_NAMES_REMEMBERED = 512
 
 
 class Terms:
@@ -27,6 +29,7 @@ class Terms:
     def __init__(self, trust: Trust) -> None:
         self.trust, self.files, self.scope = trust, trust.files, Scope(trust.images)
         self.policies = listing([policy.name or policy.digest or "" for policy in trust.policies])
+        self.guarded = lru_cache(_NAMES_REMEMBERED)(partial(_guarded, self.scope))
 
     @classmethod
     def load(cls, path: Path) -> "Terms":
@@ -35,6 +38,11 @@ class Terms:
             return cls(trust)
         except DocumentError as error:
             raise DocumentError(f"{path}: {error}") from None
+
+
+def _guarded(scope: Scope, reference: str) -> Image | None:
+    image = parse_image(reference)
+    return image if scope.guards(image) else None
 
 
 @dataclass
@@ -118,11 +126,11 @@ class Gate:
         pinned, faults = {}, {}
         for use in uses:
             try:
-                image = parse_image(use.image)
+                image = self._terms.guarded(use.image)
             except UsageError as error:
                 faults[use] = f"it may be guarded, and cannot be read: {error}"
                 continue
-            if not self._terms.scope.guards(image):
+            if image is None:
                 continue
             if is_image_id(image):
                 faults[use] = "an image ID could be any image. Write REGISTRY/NAME@sha256:HEX"
