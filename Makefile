@@ -16,9 +16,11 @@ lint: $(VENV)/.installed-dev
 	$(VENV)/bin/mypy
 	$(VENV)/bin/lint-imports
 
-benchmarks: $(VENV)/.installed-dev
-	$(VENV)/bin/python -m compileall -q rewyn_policy
-	$(VENV)/bin/python benchmarks/gate.py
+# On a plain install, as users have it: the test tools add to every start.
+benchmarks:
+	$(PYTHON) -m venv build/plain
+	build/plain/bin/pip install --quiet .
+	build/plain/bin/python benchmarks/gate.py
 
 $(VENV)/.installed: pyproject.toml
 	$(PYTHON) -m venv $(VENV)
