@@ -1,7 +1,6 @@
 """The facts of each case, and an expression evaluated over them for `each` and `where`."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import replace
 from functools import cache
 from itertools import repeat
 from typing import Any, NamedTuple
@@ -126,7 +125,7 @@ def where(source: str, facts: Facts) -> Facts:
         raise UndecidedError("`where` selects no case", "loosen it, or add such cases")
     texts = [t.text[1:-1] for t in tokenize(source) if t.kind == "text"]
     tags = texts if "case.tags" in answers.columns else ()
-    return replace(facts.among(chosen), tags=(*facts.tags, *tags))
+    return facts.among(chosen, tags)
 
 
 def _admitted(reference: Reference, selection: Selection) -> CaseColumn:

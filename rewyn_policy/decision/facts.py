@@ -57,10 +57,11 @@ class Facts:
         if not (cases := results.having(tag)):
             hint = suggestion(tag, results.tagged)
             raise UndecidedError(f'no case has the tag "{tag}"', hint, name=tag)
-        return replace(self, candidate=Selection(self.candidate.suite, cases), tags=(tag,))
+        return self.among(cases, [tag])
 
-    def among(self, cases: Sequence[int]) -> Self:
-        return replace(self, candidate=Selection(self.candidate.suite, cases))
+    def among(self, cases: Sequence[int], tags: Sequence[str] = ()) -> Self:
+        candidate = Selection(self.candidate.suite, cases)
+        return replace(self, candidate=candidate, tags=(*self.tags, *tags))
 
     @cached_property
     def shared(self) -> tuple[Selection, Selection]:
